@@ -1,0 +1,1 @@
+"""Check claims against clinical trial reports, in JAX."""

@@ -1,0 +1,93 @@
+"""The settings of a training run. Each field is also a flag of `train`, with the help given here."""
+
+import dataclasses
+import math
+from typing import Any, Literal
+
+from nli4ct_jax.errors import UserError
+
+Mode = Literal["joint", "pipeline", "prompt"]
+Precision = Literal["auto", "float32", "bfloat16"]
+
+MODEL_ALIASES = {
+    "xsmall": "cross-encoder/nli-deberta-v3-xsmall",
+    "base": "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "large": "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+}
+
+
+def _setting(default: Any, text: str, *, low: float | None = None, high: float = math.inf, free: bool = False) -> Any:
+    """A `free` setting changes how an update is computed but not what it is, so a resumed run may change it."""
+    return dataclasses.field(default=default, metadata={"help": text, "low": low, "high": high, "free": free})
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig:
+    mode: Mode = _setting("joint", "Which system to train.")
+    model: str = _setting("large", "xsmall, base, large, a hub name or a folder. On the sample the default is xsmall.")
+    seed: int = _setting(0, "Seeds the new heads, the order of examples and dropout.", low=0, high=2**31 - 1)
+
+    epochs: int = _setting(3, "Passes over the training claims.", low=1)
+    max_steps: int | None = _setting(None, "Updates per stage, in place of --epochs.", low=1)
+    batch_size: int | None = _setting(
+        None, "Examples per update, over all devices. By default 4, and 32 for the pipeline's single lines.", low=1
+    )
+    eval_every: int | None = _setting(None, "Updates between dev scores. By default, one epoch's.", low=1)
+    patience: int | None = _setting(None, "Stop after this many dev scores without a new best.", low=1)
+    select_by: Literal["auc", "f1"] = _setting(
+        "auc", "The verdict measure that, averaged with evidence F1, picks the best checkpoint."
+    )
+
+    learning_rate: float = _setting(2e-5, "Peak learning rate of the pretrained weights.", low=0)
+    head_learning_rate: float = _setting(1e-3, "Peak learning rate of the new heads.", low=0)
+    warmup: float = _setting(
+        0.06, "The share of updates over which the rates rise; they then fall to 0.", low=0, high=1
+    )
+    weight_decay: float = _setting(0.01, "AdamW's weight decay, on matrices only.", low=0)
+    clip_norm: float = _setting(1.0, "The largest global norm of a gradient; 0 turns clipping off.", low=0)
+    dropout: float = _setting(0.1, "The dropout rate, in the encoder and the heads.", low=0, high=0.9)
+    evidence_weight: float = _setting(2.0, "The weight of the evidence loss against the verdict's 1.", low=0)
+    freeze_embeddings: bool = _setting(True, "Leave the table of word embeddings as it is.")
+
+    layout: Literal["trial_first", "paper"] = _setting(
+        "trial_first", "Put the trial before the claim, as NLI models were trained, or use the paper's input."
+    )
+    long_sections: Literal["windows", "truncate"] = _setting(
+        "windows", "Read a long section in overlapping windows, or cut it as the papers do."
+    )
+    window: int = _setting(512, "The most tokens in one example.", low=32, high=8192)
+    line_window: int | None = _setting(
+        None, "The most tokens in one of the pipeline's single-line examples. By default, --window.", low=32, high=8192
+    )
+
+    keep_classifier: bool = _setting(True, "Start the verdict from the checkpoint's NLI classifier, if it has one.")
+    gate: Literal["soft", "hard"] = _setting("soft", "How the joint verdict weighs lines by their evidence scores.")
+    line_features: bool = _setting(True, "Give the evidence head each line's word overlap and position.")
+    head_width: int = _setting(128, "The hidden width of the new heads; 0 for the encoder's width.", low=0)
+
+    precision: Precision = _setting(
+        "auto", "The type of matrix products. auto is bfloat16 on accelerators and float32 on CPUs.", free=True
+    )
+    micro_batch_size: int | None = _setting(
+        None,
+        "Examples that one device holds at once; the rest of an update is accumulated. By default, set by length.",
+        low=1,
+        free=True,
+    )
+    remat: bool = _setting(False, "Recompute each layer in the backward pass, to save memory.", free=True)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value, low, high = getattr(self, field.name), field.metadata["low"], field.metadata["high"]
+            if low is not None and value is not None and not (low <= value <= high and math.isfinite(value)):
+                allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+                raise UserError(f"--{field.name}={value} is out of range. Use a number {allowed}.")
+
+    def differences(self, other: "TrainConfig") -> list[str]:
+        """The settings, as flags, in which `other` would train another model."""
+        names = [field.name for field in dataclasses.fields(self) if not field.metadata["free"]]
+        return [
+            f"--{name} is {getattr(self, name)} there and {getattr(other, name)} here"
+            for name in names
+            if getattr(self, name) != getattr(other, name)
+        ]

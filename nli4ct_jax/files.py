@@ -1,0 +1,78 @@
+"""Reading JSON strictly, and writing files whole."""
+
+import collections
+import json
+import os
+import pathlib
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources.abc import Traversable
+from typing import TYPE_CHECKING, Any
+
+from nli4ct_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from etils import epath
+
+
+def cache_folder() -> pathlib.Path:
+    """Where downloads and compiled programs are kept."""
+    if chosen := os.environ.get("NLI4CT_CACHE"):
+        return pathlib.Path(chosen)
+    return pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache") / "nli4ct_jax"
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Turns the ways in which reading `path` can fail into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror or error}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: byte {error.start} is not UTF-8 text. Save the file as UTF-8.") from error
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(f"{path} is not a folder or a whole zip file ({error}). Check the path.") from error
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}. Check the place and its room.") from error
+
+
+def parse_json(text: str | bytes, source: object, first_line: int = 1) -> Any:
+    """Parses JSON, refusing a repeated key: the standard parser would keep the last and lose a claim."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields = dict(pairs)
+        if len(fields) < len(pairs):
+            [(key, _)] = collections.Counter(key for key, _ in pairs).most_common(1)
+            raise UserError(f"{source}: {key!r} is repeated. Each id and each field may appear only once.")
+        return fields
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise UserError(f"{source}, {place}: broken JSON ({error.msg}). Mend the file there.") from error
+
+
+def read_json(path: "Traversable | epath.Path") -> Any:
+    with reading(path):
+        return parse_json(path.read_bytes(), path)
+
+
+def write_whole(path: "pathlib.Path | epath.Path", content: bytes) -> None:
+    """Writes `path` so that a reader, or a crash, finds the old file or the new one and never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    with writing(path):
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""From trained runs to probabilities, and from probabilities to decisions."""

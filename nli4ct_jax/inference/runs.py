@@ -1,0 +1,67 @@
+"""Predicts with saved runs, alone or as an ensemble."""
+
+import logging
+from collections.abc import Sequence
+
+from nli4ct_jax import runtime
+from nli4ct_jax.config import Precision
+from nli4ct_jax.data.records import Case, Prediction
+from nli4ct_jax.errors import UserError
+from nli4ct_jax.inference import ensemble
+from nli4ct_jax.inference.predictor import Predictor
+from nli4ct_jax.inputs.layouts import STAGES, Layout
+from nli4ct_jax.models import model
+from nli4ct_jax.models.encoder import Compute
+from nli4ct_jax.training import sharding
+from nli4ct_jax.training.checkpoints import Checkpoints
+from nli4ct_jax.training.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+class Run:
+    """A saved run. Its weights are loaded one stage at a time, and only while they are in use."""
+
+    def __init__(self, location: str, precision: Precision = "auto"):
+        self._folder = RunFolder(location)
+        self._record = self._folder.record()
+        self._compute = Compute(runtime.matmul_dtype(precision))
+        config = self._record.config
+        for stage in STAGES[config.mode]:
+            if not Checkpoints(self._folder.best(stage)).steps():
+                raise UserError(f"{location} has no {stage} model yet. Run its train command again to finish it.")
+            if not self._folder.finished_mark(stage).exists():
+                log.warning("The %s stage in %s is unfinished; using its best checkpoint so far.", stage, location)
+        tokenizer = self._folder.tokenizer(self._record)
+        self._layouts = [Layout(stage, config, tokenizer) for stage in STAGES[config.mode]]
+
+    def check(self, cases: Sequence[Case]) -> None:
+        for layout in self._layouts:
+            layout.check(cases)
+
+    def probabilities(self, cases: Sequence[Case]) -> ensemble.Member:
+        first, *later = self._layouts
+        found = self._predictor(first).probabilities(cases)
+        for layout in later:
+            evidence = [each.evidence for each in found]
+            verdicts = self._predictor(layout).probabilities(cases, evidence)
+            found = [ensemble.Probabilities(v.entailment, lines) for v, lines in zip(verdicts, evidence, strict=True)]
+        return ensemble.Member(found, self._record.thresholds)
+
+    def _predictor(self, layout: Layout) -> Predictor:
+        config = self._record.models[layout.stage]
+        best = Checkpoints(self._folder.best(layout.stage))
+        params = best.restore(best.steps()[-1], model.parameters(model.blueprint(config)), sharding.replicated())
+        return Predictor(layout, config, params, self._compute, self._record.thresholds)
+
+
+def predict(
+    runs: Sequence[Run], cases: Sequence[Case], weights: Sequence[float] | None = None, max_evidence: int | None = None
+) -> dict[str, Prediction]:
+    """A prediction for each claim, in order. Without `weights`, the runs count equally."""
+    weights = weights or [1.0] * len(runs)
+    ensemble.check_weights(weights, len(runs))
+    for run in runs:
+        run.check(cases)
+    system = ensemble.combine([run.probabilities(cases) for run in runs], weights)
+    return ensemble.decide(cases, system, max_evidence)

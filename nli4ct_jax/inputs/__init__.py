@@ -1,0 +1,1 @@
+"""From a claim and its lines to examples, and from examples to batches."""

@@ -1,0 +1,94 @@
+"""Sorts examples into a few shapes, and pads them into arrays."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from nli4ct_jax.inputs.examples import ABSENT, TOKENS_PER_SLOT, Example
+
+# Row lengths come from one ladder, so that other data meets the same compiled programs in the cache.
+_SHORT_LENGTHS = (32, 48, 64, 96)
+_LENGTH_STEP = 64
+
+
+class Batch(NamedTuple):
+    """Rows of examples, on the host or on devices. A filler row has no tokens and no labels."""
+
+    token_ids: Int[Any, "*rows length"]
+    span_ids: Int[Any, "*rows length"]
+    token_count: Int[Any, " *rows"]
+    second_segment: Int[Any, " *rows"]
+    span_count: Int[Any, " *rows"]
+    features: Float[Any, "*rows slots features"]
+    evidence: Int[Any, "*rows slots"]
+    verdict: Int[Any, " *rows"]
+
+
+def collate(examples: Sequence[Example], rows: int, length: int, feature_count: int) -> Batch:
+    slots = length // TOKENS_PER_SLOT
+    batch = Batch(
+        token_ids=np.zeros((rows, length), np.int32),
+        span_ids=np.full((rows, length), ABSENT, np.int32),
+        token_count=np.zeros(rows, np.int32),
+        second_segment=np.zeros(rows, np.int32),
+        span_count=np.zeros(rows, np.int32),
+        features=np.zeros((rows, slots, feature_count), np.float32),
+        evidence=np.full((rows, slots), ABSENT, np.int32),
+        verdict=np.full(rows, ABSENT, np.int32),
+    )
+    for row, example in enumerate(examples):
+        tokens, spans = len(example.token_ids), len(example.lines)
+        batch.token_ids[row, :tokens] = example.token_ids
+        batch.span_ids[row, :tokens] = example.span_ids
+        batch.token_count[row] = tokens
+        batch.second_segment[row] = example.second_segment
+        batch.span_count[row] = spans
+        batch.features[row, :spans] = example.features
+        batch.evidence[row, :spans] = example.evidence
+        batch.verdict[row] = example.verdict
+    return batch
+
+
+def row_lengths(sizes: Sequence[int], limit: int, shape_cost: float) -> Int[np.ndarray, " examples"]:
+    """The row length of each example.
+
+    Each distinct length is compiled, which takes as long as `shape_cost` tokens do. A length that saves less padding
+    than that is merged into the next.
+    """
+    ladder = [*_SHORT_LENGTHS, *range(2 * _LENGTH_STEP, limit, _LENGTH_STEP)]
+    rungs = np.array([*(rung for rung in ladder if rung < limit), limit])
+    lengths = rungs[np.searchsorted(rungs, sizes)]
+    while True:
+        used, counts = np.unique(lengths, return_counts=True)
+        padding = counts[:-1] * np.diff(used)
+        if not padding.size or padding.min() >= shape_cost:
+            return lengths
+        cheapest = padding.argmin()
+        lengths[lengths == used[cheapest]] = used[cheapest + 1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """Which examples each update holds: a function of the seed and the step, and not of the devices."""
+
+    lengths: Int[np.ndarray, " examples"]
+    batch_size: int
+    seed: int
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-len(self.lengths) // self.batch_size)
+
+    def updates(self, first_step: int = 0) -> Iterator[Int[np.ndarray, " examples"]]:
+        """Endless updates, each of examples of about one length. An epoch holds every example once."""
+        epoch, skip = divmod(first_step, self.steps_per_epoch)
+        while True:
+            rng = np.random.default_rng([self.seed, epoch])
+            shuffled = rng.permutation(len(self.lengths))
+            by_length = shuffled[np.argsort(-self.lengths[shuffled], kind="stable")]
+            for number in rng.permutation(self.steps_per_epoch)[skip:]:
+                yield by_length[number * self.batch_size : (number + 1) * self.batch_size]
+            epoch, skip = epoch + 1, 0

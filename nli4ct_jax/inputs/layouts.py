@@ -1,0 +1,181 @@
+"""The three modes, as ways to turn a claim and its lines into examples. Nothing below here asks which mode it is."""
+
+import dataclasses
+import enum
+import functools
+import logging
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+
+from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.data.records import ENTAILMENT, Case
+from nli4ct_jax.errors import UserError
+from nli4ct_jax.inputs import features
+from nli4ct_jax.inputs.examples import ABSENT, Example, Piece, Template
+from nli4ct_jax.inputs.outline import outline
+from nli4ct_jax.inputs.tokenizer import Tokenizer
+from nli4ct_jax.inputs.windows import Fitter, Window
+
+# A claim that leaves the lines fewer tokens than this is refused, since a claim is never cut.
+_MIN_ROOM = 16
+
+log = logging.getLogger(__name__)
+
+
+class Stage(enum.StrEnum):
+    """One trained model of a run."""
+
+    JOINT = "joint"  # A claim with all its lines: evidence and verdict.
+    EVIDENCE = "evidence"  # A claim with one line.
+    VERDICT = "verdict"  # A claim with the lines that the stage before selected.
+    PROMPT = "prompt"  # A claim with all its lines: verdict only.
+
+    @property
+    def gives_evidence(self) -> bool:
+        return self in (Stage.JOINT, Stage.EVIDENCE)
+
+    @property
+    def gives_verdict(self) -> bool:
+        return self != Stage.EVIDENCE
+
+
+STAGES = {"joint": (Stage.JOINT,), "pipeline": (Stage.EVIDENCE, Stage.VERDICT), "prompt": (Stage.PROMPT,)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    stage: Stage
+    config: TrainConfig
+    tokenizer: Tokenizer
+
+    @property
+    def window(self) -> int:
+        return (self.config.line_window if self.stage == Stage.EVIDENCE else None) or self.config.window
+
+    def check(self, cases: Sequence[Case]) -> None:
+        """Refuses a claim that is too long, and says so if sections will be cut."""
+        cut = sum(_Sheet(self, case).is_cut() for case in cases)
+        if cut:
+            log.warning(
+                "--long_sections=truncate: %d of %d claims have lines that the %s stage never reads.",
+                *(cut, len(cases), self.stage),
+            )
+
+    def evidence_examples(self, case: Case) -> list[Example]:
+        """Examples whose spans cover the lines. One that is whole gives the verdict as well."""
+        return _Sheet(self, case).evidence_examples()
+
+    def verdict_example(self, case: Case, scores: Float[np.ndarray, " lines"] | None, threshold: float) -> Example:
+        """One example of the best lines that fit: by their evidence `scores`, or else by word overlap."""
+        return _Sheet(self, case).verdict_example(scores, threshold)
+
+    def training_examples(self, case: Case) -> list[Example]:
+        """Examples in which each label that the case has, and the stage learns, counts once."""
+        sheet = _Sheet(self, case)
+        gold = case.gold_lines
+        examples = sheet.evidence_examples() if self.stage.gives_evidence and gold is not None else []
+        if self.stage.gives_verdict and case.claim.label and not any(example.is_whole for example in examples):
+            scores = None
+            if gold is not None and self.stage != Stage.PROMPT:
+                # The gold lines first, in their order, and then the others in an order fixed by the seed.
+                rng = np.random.default_rng([self.config.seed, zlib.crc32(case.claim.id.encode())])
+                scores = np.where(gold, 1, rng.uniform(0, 0.5, len(gold)))
+            examples.append(sheet.verdict_example(scores, threshold=0.5))
+        return examples
+
+    def template(self, case: Case) -> Template:
+        encode, control = self.tokenizer.encode, self.tokenizer.control
+        plain = Template(control, encode(case.claim.statement))
+        if self.stage == Stage.EVIDENCE:
+            return plain
+        trials = len(case.lines)
+        named = dataclasses.replace(plain, openers=(encode("primary trial:"), encode("secondary trial:"))[:trials])
+        section, comma, separator = encode(case.claim.section), encode(","), (control.separator,)
+        if self.config.layout == "trial_first":
+            if self.stage == Stage.PROMPT:
+                return dataclasses.replace(named, preamble=section + encode("of the"), joiner=comma)
+            return named
+        if self.stage == Stage.VERDICT:
+            return dataclasses.replace(named, claim_first=True)
+        separated = dataclasses.replace(plain, claim_first=True, openers=((), separator)[:trials])
+        if self.stage == Stage.PROMPT:
+            return dataclasses.replace(separated, preamble=section + separator, joiner=comma)
+        return dataclasses.replace(separated, joiner=separator)
+
+
+class _Sheet:
+    """One case under one layout, holding what its examples share."""
+
+    def __init__(self, layout: Layout, case: Case):
+        self._layout = layout
+        self._case = case
+        self._template = layout.template(case)
+        self._truncates = layout.config.long_sections == "truncate"
+        self._room = layout.window - self._template.overhead
+        if self._room < _MIN_ROOM:
+            length = len(self._template.claim)
+            raise UserError(
+                f"Claim {case.claim.id} has {length} tokens, and the limit is {length + self._room - _MIN_ROOM} "
+                f"in a window of {layout.window}. Shorten the claim, or train with a larger window."
+            )
+
+    def is_cut(self) -> bool:
+        if not self._truncates or self._layout.stage == Stage.VERDICT:
+            return False
+        lines = self.fitter.lines
+        groups = [[line] for line in lines] if self._layout.stage == Stage.EVIDENCE else [lines]
+        return not all(map(self.fitter.fits, groups))
+
+    @functools.cached_property
+    def fitter(self) -> Fitter:
+        lines: list[Piece] = []
+        headings: list[list[int]] = []
+        for trial, texts in enumerate(self._case.lines):
+            first = len(lines)
+            lines += (Piece(first + i, trial, self._layout.tokenizer.encode(text)) for i, text in enumerate(texts))
+            headings += ([first + i for i in position.headings] for position in outline(texts))
+        return Fitter(self._template, self._room, lines, headings)
+
+    def evidence_examples(self) -> list[Example]:
+        fitter = self.fitter
+        if self._layout.stage == Stage.EVIDENCE:
+            parts = slice(1 if self._truncates else None)
+            windows = [Window([piece]) for line in fitter.lines for piece in fitter.split(line, fitter.room)[parts]]
+        else:
+            windows = [Window(fitter.cut(fitter.lines))] if self._truncates else list(fitter.windows())
+        is_whole = self._layout.stage.gives_verdict and len(windows) == 1
+        gold = self._case.gold_lines
+        return [self._example(window, gold, is_whole) for window in windows]
+
+    def verdict_example(self, scores: Float[np.ndarray, " lines"] | None, threshold: float) -> Example:
+        fitter = self.fitter
+        ranked = np.argsort(-(features.word_overlap(self._case) if scores is None else scores), kind="stable")
+        if self._layout.stage == Stage.VERDICT and scores is not None:
+            ranked = ranked[: max(1, np.count_nonzero(scores > threshold))]
+        pieces = fitter.cut([fitter.lines[i] for i in sorted(ranked)]) if self._truncates else fitter.best(ranked)
+        return self._example(Window(pieces), gold=None, is_whole=True)
+
+    @functools.cached_property
+    def _features(self) -> Float[np.ndarray, "lines features"]:
+        if self._layout.stage.gives_evidence and self._layout.config.line_features:
+            return features.line_features(self._case)
+        return np.zeros((len(self.fitter.lines), 0), np.float32)
+
+    def _example(self, window: Window, gold: Sequence[bool] | None, is_whole: bool) -> Example:
+        token_ids, span_ids, second_segment = self._template.arrange(window.pieces, window.context)
+        spans = window.pieces if self._layout.stage.gives_evidence else ()
+        lines = np.array([piece.line for piece in spans], np.int32)
+        label = self._case.claim.label
+        return Example(
+            token_ids=np.array(token_ids, np.int32),
+            span_ids=np.array(span_ids, np.int16),
+            second_segment=second_segment,
+            lines=lines,
+            features=self._features[lines],
+            evidence=np.array([gold[p.line] if gold and p.opens_line else ABSENT for p in spans], np.int8),
+            verdict=int(label == ENTAILMENT) if is_whole and label else ABSENT,
+            is_whole=is_whole,
+        )

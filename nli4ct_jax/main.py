@@ -1,0 +1,59 @@
+"""The command line: flags in, one command called."""
+
+import inspect
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from nli4ct_jax.cli import commands, flags
+from nli4ct_jax.errors import UserError
+from nli4ct_jax.reporting import progress
+from nli4ct_jax.training.interrupts import Interrupted
+
+# Each command's flags are the fields of the dataclasses that it takes.
+COMMANDS: dict[str, Callable[..., None]] = {
+    command.__name__: command for command in (commands.train, commands.predict, commands.evaluate, commands.score)
+}
+_HELP = {"--help", "-h", "--helpshort", "--helpfull"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status."""
+    log = logging.getLogger("nli4ct_jax")
+    log.handlers, log.propagate = [progress.LogHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        _run(list(sys.argv[1:] if arguments is None else arguments))
+    except UserError as error:
+        log.error("Error: %s", error)
+        return 1
+    except Interrupted as stop:
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _run(arguments: list[str]) -> None:
+    named = bool(arguments) and not arguments[0].startswith("-")
+    name = arguments.pop(0) if named else "train"
+    if name not in COMMANDS:
+        raise UserError(f"Unknown command {name!r}. Use one of: {', '.join(COMMANDS)}.")
+    command = COMMANDS[name]
+    groups = [parameter.annotation for parameter in inspect.signature(command).parameters.values()]
+    if _HELP.isdisjoint(arguments):
+        given = flags.parse(name, groups, arguments)
+        command(*(flags.build(group, commands.defaults(given) | given) for group in groups))
+    elif named:
+        print(f"Usage: nli4ct {name} --flags\n\n{command.__doc__}\n\n{flags.describe(groups)}")
+    else:
+        listed = "\n".join(f"  {each:<10}{function.__doc__}" for each, function in COMMANDS.items())
+        print(
+            "Usage: nli4ct [COMMAND] --flags\n\nChecks claims against clinical trial reports.\n\n"
+            f"{listed}\n\nThe default command is train. `nli4ct COMMAND --help` lists a command's flags."
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The encoder, its heads and their pretrained weights."""

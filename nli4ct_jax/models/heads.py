@@ -1,0 +1,96 @@
+"""The evidence head and the verdict heads. They are small, and always compute in float32."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from nli4ct_jax.models.config import ModelConfig
+from nli4ct_jax.models.dropout import Dropout
+from nli4ct_jax.models.layers import ACTIVATIONS, Dense, product
+
+# The last layer of a new head starts small, so that its first answers are near one half.
+_OUTPUT_SCALE = 0.1
+
+
+def _masked_softmax(logits: Float[Array, "... n"], mask: Bool[Array, "... n"]) -> Float[Array, "... n"]:
+    """Zero everywhere, with a finite gradient, where nothing passes the mask."""
+    return jax.nn.softmax(jnp.where(mask, logits, -1e30)) * mask
+
+
+@functools.partial(jax.jit, static_argnames="slots")
+def pool_spans(
+    hidden: Float[Array, "rows length width"],
+    scores: Float[Array, "rows length"],
+    span_ids: Int[Array, "rows length"],
+    slots: int,
+) -> Float[Array, "rows slots width"]:
+    """Each span's tokens, weighted by the softmax of their scores. A span without tokens gives zeros."""
+    members = span_ids[:, None, :] == jnp.arange(slots)[:, None]
+    return product("rsl,rlw->rsw", _masked_softmax(scores[:, None, :], members), hidden, "float32")
+
+
+@functools.partial(jax.jit, static_argnames="hard")
+def gate_spans(
+    spans: Float[Array, "rows slots width"],
+    logits: Float[Array, "rows slots"],
+    real: Bool[Array, "rows slots"],
+    hard: bool,
+) -> Float[Array, "rows width"]:
+    """The spans, weighted by their evidence logits.
+
+    The soft gate normalises their probabilities. The hard gate is a softmax over the lines above one half, or takes
+    the best real line where there is none.
+    """
+    if hard:
+        best = jnp.max(logits, axis=-1, where=real, initial=-jnp.inf, keepdims=True)
+        weights = _masked_softmax(logits, real & ((logits > 0) | (logits == best)))
+    else:
+        weights = _masked_softmax(jax.nn.log_sigmoid(logits), real)
+    return product("rs,rsw->rw", weights, spans, "float32")
+
+
+class Mlp(nnx.Module):
+    """Dense, activation, dense."""
+
+    def __init__(
+        self,
+        sizes: tuple[int, int, int],
+        rngs: nnx.Rngs,
+        activation: str = "tanh",
+        output_scale: float = _OUTPUT_SCALE,
+    ):
+        inputs, width, outputs = sizes
+        self.hidden = Dense(inputs, width, rngs)
+        self.output = Dense(width, outputs, rngs, output_scale)
+        self.activation = activation
+
+    def __call__(self, x: Float[Array, "rows ... inputs"], dropout: Dropout) -> Float[Array, "rows ... outputs"]:
+        return self.output(dropout(ACTIVATIONS[self.activation](self.hidden(x))))
+
+
+class EvidenceHead(nnx.Module):
+    def __init__(self, config: ModelConfig, rngs: nnx.Rngs):
+        width, narrow, features = config.encoder.width, config.head_width, config.feature_count
+        self.token_score = Mlp((width, narrow, 1), rngs) if config.evidence == "spans" else None
+        self.feature_layer = Dense(features, narrow, rngs, scale=2.0) if features else None
+        self.mlp = Mlp((width + (narrow if features else 0), narrow, 1), rngs)
+
+    def __call__(
+        self,
+        hidden: Float[Array, "rows length width"],
+        span_ids: Int[Array, "rows length"],
+        features: Float[Array, "rows slots features"],
+        dropout: Dropout,
+    ) -> tuple[Float[Array, "rows slots width"], Float[Array, "rows slots"]]:
+        """Each span's vector and evidence logit. Without span pooling, the first token stands for the only span."""
+        if self.token_score:
+            spans = pool_spans(hidden, self.token_score(hidden, Dropout())[..., 0], span_ids, features.shape[1])
+        else:
+            spans, features = hidden[:, :1], features[:, :1]
+        x = dropout.at(0)(spans)
+        if self.feature_layer:
+            x = jnp.concatenate([x, jax.nn.relu(self.feature_layer(features))], axis=-1)
+        return spans, self.mlp(x, dropout.at(1))[..., 0]

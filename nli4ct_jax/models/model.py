@@ -1,0 +1,81 @@
+"""The one model of every mode: an encoder, an evidence head and a verdict, each as its config asks."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx, traverse_util
+from jaxtyping import Array, Float
+
+from nli4ct_jax.inputs.batching import Batch
+from nli4ct_jax.models.config import ModelConfig
+from nli4ct_jax.models.dropout import Dropout
+from nli4ct_jax.models.encoder import Compute, Encoder
+from nli4ct_jax.models.heads import EvidenceHead, Mlp, gate_spans
+
+# Parameters by their path in the model, such as "encoder.stacks.from_0.query.weight". Checkpoints use the same names.
+Params = dict[str, Array]
+
+
+class Logits(NamedTuple):
+    evidence: Float[Array, "rows slots"] | None
+    verdict: Float[Array, " rows"] | None
+
+
+class Model(nnx.Module):
+    def __init__(self, config: ModelConfig, rngs: nnx.Rngs):
+        self.config = config
+        width, classifier = config.encoder.width, config.classifier
+        self.encoder = Encoder(config.encoder, rngs, first_token_only=config.evidence != "spans")
+        self.evidence = EvidenceHead(config, rngs) if config.evidence else None
+        self.classifier = Mlp((width, classifier.width, 2), rngs, classifier.activation) if classifier else None
+        # Beside a classifier, the gated head starts at zero and so leaves what the classifier knows intact.
+        output_scale = 0.0 if classifier else 0.1
+        self.gated = Mlp((width, config.head_width, 1), rngs, output_scale=output_scale) if config.gate else None
+
+    def __call__(self, batch: Batch, dropout: Dropout = Dropout(), compute: Compute = Compute()) -> Logits:
+        position = jnp.arange(batch.token_ids.shape[1])
+        mask = position < batch.token_count[:, None]
+        segment_ids = (position >= batch.second_segment[:, None]).astype(jnp.int32)
+        hidden = self.encoder(batch.token_ids, mask, segment_ids, dropout.at(0), compute)
+
+        evidence, verdicts = None, []
+        if self.classifier:
+            entailment, contradiction = self.classifier(dropout.at(1)(hidden[:, 0]), dropout.at(2)).T
+            verdicts.append(entailment - contradiction)
+        if self.evidence:
+            spans, evidence = self.evidence(hidden, batch.span_ids, batch.features, dropout.at(3))
+            if self.gated:
+                real = jnp.arange(spans.shape[1]) < batch.span_count[:, None]
+                passed = gate_spans(spans, evidence, real, hard=self.config.gate == "hard")
+                verdicts.append(self.gated(dropout.at(4)(passed), dropout.at(5))[:, 0])
+        return Logits(evidence, functools.reduce(jnp.add, verdicts) if verdicts else None)
+
+
+def parameters(module: nnx.Module) -> Params:
+    return traverse_util.flatten_dict(nnx.to_pure_dict(nnx.state(module)), sep=".")
+
+
+def with_parameters(graph: nnx.GraphDef, params: Params) -> nnx.Module:
+    return nnx.merge(graph, traverse_util.unflatten_dict(params, sep="."))
+
+
+@functools.cache
+def blueprint(config: ModelConfig) -> Model:
+    """The model with shapes in place of arrays. Building it allocates nothing."""
+    return nnx.eval_shape(lambda: Model(config, nnx.Rngs(0)))
+
+
+def bind(config: ModelConfig, params: Params) -> Model:
+    """The model that holds `params`. Jitted functions take plain parameters and call this while they are traced."""
+    model = with_parameters(nnx.graphdef(blueprint(config)), params)
+    assert isinstance(model, Model)
+    return model
+
+
+@functools.partial(jax.jit, static_argnames=("config", "names"))
+def initial_values(config: ModelConfig, names: tuple[str, ...], seed: int) -> Params:
+    """Random values for the named parameters; the compiler drops the work for all others."""
+    params = parameters(Model(config, nnx.Rngs(jax.random.key(seed))))
+    return {name: params[name] for name in names}

@@ -1,0 +1,1 @@
+"""Scores, and the ways in which they are shown."""

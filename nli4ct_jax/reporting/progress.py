@@ -1,0 +1,34 @@
+"""Progress bars and log lines, on standard error."""
+
+import logging
+import sys
+
+import tqdm
+
+_FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {n:.0f}/{total} {unit} [{elapsed}, {remaining} left{postfix}]"
+
+
+def bar(title: str, total: int, unit: str, initial: int = 0, leave: bool = True) -> tqdm.tqdm:
+    # Into a log file, a bar is drawn seldom, and not at all for short work.
+    seconds = 0.2 if sys.stderr.isatty() else 30
+    return tqdm.tqdm(
+        desc=title,
+        total=total,
+        unit=unit,
+        initial=initial,
+        leave=leave,
+        bar_format=_FORMAT,
+        dynamic_ncols=True,
+        mininterval=seconds,
+        maxinterval=2 * seconds,
+        miniters=0,
+        delay=0 if leave else seconds,
+        smoothing=0.02,
+    )
+
+
+class LogHandler(logging.Handler):
+    """Writes above the bars, not through them."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.tqdm.write(self.format(record), file=sys.stderr)

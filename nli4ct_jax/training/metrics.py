@@ -1,0 +1,31 @@
+"""metrics.jsonl: a row for each update, and one for each dev score."""
+
+import json
+from typing import Any
+
+from etils import epath
+
+from nli4ct_jax import files
+
+Row = dict[str, Any]
+
+
+class MetricsLog:
+    def __init__(self, path: epath.Path):
+        self._path = path
+        # The last entry is empty, or a row that a killed process left unfinished.
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        self.rows: list[Row] = [files.parse_json(line, path, number) for number, line in enumerate(lines, start=1)]
+
+    def rewind(self, stage: str, step: int) -> None:
+        """Forgets the stage's rows after `step`, which a resumed run is about to write again."""
+        self.rows = [row for row in self.rows if row["stage"] != stage or row["step"] <= step]
+        files.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
+
+    def append(self, row: Row) -> None:
+        self.rows.append(row)
+        with files.writing(self._path), self._path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def has_dev_score(self, stage: str, step: int) -> bool:
+        return any("dev" in row and (row["stage"], row["step"]) == (stage, step) for row in self.rows)
