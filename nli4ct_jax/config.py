@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from typing import Any, Literal
 
 from nli4ct_jax.errors import UserError
@@ -16,6 +17,12 @@ MODEL_ALIASES = {
 }
 
 
+def full_model_name(name: str) -> str:
+    """A name that means the same from any working directory."""
+    folder = os.path.expanduser(name)
+    return MODEL_ALIASES.get(name) or (os.path.abspath(folder) if os.path.isdir(folder) else name)
+
+
 def _setting(default: Any, text: str, *, low: float | None = None, high: float = math.inf, free: bool = False) -> Any:
     """A `free` setting changes how an update is computed but not what it is, so a resumed run may change it."""
     return dataclasses.field(default=default, metadata={"help": text, "low": low, "high": high, "free": free})
@@ -24,7 +31,9 @@ def _setting(default: Any, text: str, *, low: float | None = None, high: float =
 @dataclasses.dataclass(frozen=True)
 class TrainConfig:
     mode: Mode = _setting("joint", "Which system to train.")
-    model: str = _setting("large", "xsmall, base, large, a hub name or a folder. On the sample the default is xsmall.")
+    model: str = _setting(
+        "large", "xsmall, base, large, a hub name, a folder, or a finished run. On the sample the default is xsmall."
+    )
     seed: int = _setting(0, "Seeds the new heads, the order of examples and dropout.", low=0, high=2**31 - 1)
 
     epochs: int = _setting(3, "Passes over the training claims.", low=1)
@@ -38,7 +47,13 @@ class TrainConfig:
         "auc", "The verdict measure that, averaged with evidence F1, picks the best checkpoint."
     )
 
-    learning_rate: float = _setting(2e-5, "Peak learning rate of the pretrained weights.", low=0)
+    adapter_layers: int = _setting(
+        0, "Train low-rank adapters on this many top layers, and cache the layers below. 0 trains all weights.", low=0
+    )
+    adapter_rank: int = _setting(16, "The rank of each adapter.", low=1, high=1024)
+    learning_rate: float | None = _setting(
+        None, "Peak learning rate of the encoder. By default 2e-5, and 3e-4 for adapters.", low=0
+    )
     head_learning_rate: float = _setting(1e-3, "Peak learning rate of the new heads.", low=0)
     warmup: float = _setting(
         0.06, "The share of updates over which the rates rise; they then fall to 0.", low=0, high=1
@@ -75,6 +90,8 @@ class TrainConfig:
         free=True,
     )
     remat: bool = _setting(False, "Recompute each layer in the backward pass, to save memory.", free=True)
+    fsdp: bool = _setting(False, "Split parameters and optimizer state over the devices, to save memory.", free=True)
+    save_every_seconds: float = _setting(300.0, "The time between checkpoints to resume from.", low=0, free=True)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -82,6 +99,11 @@ class TrainConfig:
             if low is not None and value is not None and not (low <= value <= high and math.isfinite(value)):
                 allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
                 raise UserError(f"--{field.name}={value} is out of range. Use a number {allowed}.")
+
+    @property
+    def peak_learning_rate(self) -> float:
+        usual = 3e-4 if self.adapter_layers else 2e-5
+        return usual if self.learning_rate is None else self.learning_rate
 
     def differences(self, other: "TrainConfig") -> list[str]:
         """The settings, as flags, in which `other` would train another model."""

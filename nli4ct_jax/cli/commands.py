@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from nli4ct_jax import files
 from nli4ct_jax.cli.flags import flag
-from nli4ct_jax.config import MODEL_ALIASES, Precision, TrainConfig
+from nli4ct_jax.config import Precision, TrainConfig
 from nli4ct_jax.data import predictions as predictions_file
 from nli4ct_jax.data.claims import read_claims
 from nli4ct_jax.data.records import Case, Claim, Prediction
@@ -65,7 +65,6 @@ def train(where: TrainFlags, config: TrainConfig) -> None:
     """Train a run, or resume it, and print its dev scores."""
     release = _release(where.data)
     train_cases, dev_cases = release.split("train"), release.split("dev")
-    config = dataclasses.replace(config, model=MODEL_ALIASES.get(config.model, config.model))
     out = where.out or f"runs/{config.mode}"
     _start_jax()
     from nli4ct_jax.training import trainer

@@ -1,65 +1,86 @@
 """Runs examples through a model, in batches of a few shapes."""
 
+import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Int
 
 from nli4ct_jax import runtime
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.batching import Batch
-from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.models import model
+from nli4ct_jax.models.block import Hidden
 from nli4ct_jax.models.config import ModelConfig
-from nli4ct_jax.models.encoder import Compute
+from nli4ct_jax.models.encoder import Compute, Pass, Tables
 from nli4ct_jax.models.model import Logits, Params
 from nli4ct_jax.training import sharding
+from nli4ct_jax.training.feed import Feed, Indices
 
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 1536, 16384
-# About the arithmetic that a device could do in the time that it takes to compile one shape.
-_CPU_SHAPE_FLOPS, _ACCELERATOR_SHAPE_FLOPS = 3e11, 1e14
+# The tokens that one device holds at once.
+_CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16384
+# About the arithmetic that the devices could do in the time that it takes to compile one shape.
+_CPU_SHAPE_FLOPS, _ACCELERATOR_SHAPE_FLOPS = 1e11, 1e14
 
-Indices = Int[np.ndarray, " examples"]
 
-
-@functools.partial(jax.jit, static_argnames=("config", "compute"))
-def predict_step(config: ModelConfig, compute: Compute, params: Params, batch: Batch) -> Logits:
+def predict_step(config: ModelConfig, compute: Compute, params: Params, tables: Tables, batch: Batch) -> Logits:
     """The heads' probabilities, in the shapes of their logits."""
-    return jax.tree.map(jax.nn.sigmoid, model.bind(config, params)(batch, compute=compute))
+    return jax.tree.map(jax.nn.sigmoid, model.bind(config, params)(batch, Pass(compute=compute, tables=tables)))
 
 
-def run(
-    config: ModelConfig, compute: Compute, params: Params, examples: Sequence[Example], window: int
-) -> Iterator[tuple[Indices, Logits]]:
-    """For each batch, the indices of its examples and their probabilities on the host."""
-
-    def start(chosen: Indices, rows: int, length: int) -> tuple[Indices, Logits]:
-        batch = batching.collate([examples[i] for i in chosen], rows, length, config.feature_count)
-        return chosen, predict_step(config, compute, params, sharding.split_rows(batch))
-
-    started = itertools.starmap(start, _plan(config, examples, window))
-    # A batch is read only once the next has been started, so that the device never waits for the host.
-    for current, _ in itertools.pairwise(itertools.chain(started, [None])):
-        assert current is not None
-        yield jax.device_get(current)
+def frozen_step(config: ModelConfig, compute: Compute, params: Params, tables: Tables, batch: Batch) -> Hidden:
+    """The output of the layers below the adapters."""
+    return model.bind(config, params).lower(batch, Pass(compute=compute, tables=tables)).astype(jnp.float16)
 
 
-def _plan(config: ModelConfig, examples: Sequence[Example], window: int) -> Iterator[tuple[Indices, int, int]]:
-    """The examples, rows and length of each batch. Longest come first, so shorter ones fill up their last batch."""
-    cpu = runtime.on_cpu()
-    shape_cost = (_CPU_SHAPE_FLOPS if cpu else _ACCELERATOR_SHAPE_FLOPS) / config.encoder.flops_per_token
-    lengths = batching.row_lengths([example.size for example in examples], window, shape_cost)
-    left = np.argsort(-lengths, kind="stable")
-    devices = sharding.mesh().size
-    length = rows = 0
-    while len(left):
-        if lengths[left[0]] != length:
-            length = int(lengths[left[0]])
-            enough = 2 ** math.ceil(math.log2(math.ceil(len(left) / devices)))
-            rows = devices * min(enough, max(1, (_CPU_TOKENS if cpu else _ACCELERATOR_TOKENS) // length))
-        yield left[:rows], rows, length
-        left = left[rows:]
+def position_tables(config: ModelConfig, compute: Compute, params: Params) -> Tables:
+    return model.bind(config, params).encoder.tables(compute.dtype)
+
+
+@functools.cache
+def _jitted(step: Callable[..., Any]) -> Callable[..., Any]:
+    """With its result replicated, so that every process can read it."""
+    return jax.jit(step, static_argnums=(0, 1), out_shardings=sharding.along(None))
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """A model with fixed weights."""
+
+    config: ModelConfig
+    compute: Compute
+    params: Params
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
+        return _jitted(position_tables)(self.config, self.compute, self.params)
+
+    def run(self, step: Callable[..., Any], feed: Feed, window: int) -> Iterator[tuple[Indices, Any]]:
+        """For each batch, the indices of its examples and the step's result on the host."""
+        call = functools.partial(_jitted(step), self.config, self.compute, self.params, self._tables)
+        started = ((part[0], call(feed.batch(*part))) for part in self._plan(feed, window))
+        # A batch is read only once the next has been started, so that the device never waits for the host.
+        for current, _ in itertools.pairwise(itertools.chain(started, [None])):
+            assert current is not None
+            yield jax.device_get(current)
+
+    def _plan(self, feed: Feed, window: int) -> Iterator[tuple[Indices, tuple[int], int]]:
+        """The examples, rows and length of each batch. Longest come first, so shorter ones fill up their last batch."""
+        cpu = runtime.on_cpu()
+        shape_cost = (_CPU_SHAPE_FLOPS if cpu else _ACCELERATOR_SHAPE_FLOPS) / self.config.encoder.flops_per_token
+        lengths = batching.row_lengths([example.size for example in feed.examples], window, shape_cost)
+        left = np.argsort(-lengths, kind="stable")
+        devices = sharding.mesh().size
+        length = rows = 0
+        while len(left):
+            if lengths[left[0]] != length:
+                length = int(lengths[left[0]])
+                enough = 2 ** math.ceil(math.log2(math.ceil(len(left) / devices)))
+                rows = devices * min(enough, max(1, (_CPU_TOKENS if cpu else _ACCELERATOR_TOKENS) // length))
+            yield left[:rows], (rows,), length
+            left = left[rows:]

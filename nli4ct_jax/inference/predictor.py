@@ -12,10 +12,9 @@ from nli4ct_jax.inference import forward
 from nli4ct_jax.inference.ensemble import Probabilities, Thresholds
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.inputs.layouts import Layout
-from nli4ct_jax.models.config import ModelConfig
-from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.models.model import Params
 from nli4ct_jax.reporting import progress
+from nli4ct_jax.training.feed import Feed
+from nli4ct_jax.training.hidden_cache import HiddenCache
 
 # Claims are laid out this many at a time: enough to sort into full batches, and few enough to bound memory.
 _CLAIMS_AT_ONCE = 2048
@@ -26,10 +25,9 @@ LineScores = Float[np.ndarray, " lines"] | None
 @dataclasses.dataclass(frozen=True)
 class Predictor:
     layout: Layout
-    config: ModelConfig
-    params: Params
-    compute: Compute
+    network: forward.Network
     thresholds: Thresholds
+    cache: HiddenCache | None = None  # In training, where the same claims are scored again and again.
 
     def probabilities(
         self,
@@ -67,7 +65,10 @@ class Predictor:
         def read(owned: Sequence[tuple[int, Example]], share: float, scores_lines: bool) -> None:
             examples = [example for _, example in owned]
             claims_per_token = share * len(cases) / max(sum(example.size for example in examples), 1)
-            for chosen, batch in forward.run(self.config, self.compute, self.params, examples, self.layout.window):
+            if self.cache:
+                self.cache.fill(examples, self.layout.window, lambda: advance(0))
+            feed = Feed(examples, self.network.config, self.cache.read if self.cache else None)
+            for chosen, batch in self.network.run(forward.predict_step, feed, self.layout.window):
                 if not all(np.isfinite(part).all() for part in batch if part is not None):
                     raise UserError("The model's probabilities are not finite: its weights are damaged or diverged.")
                 for row, (i, example) in enumerate(owned[k] for k in chosen):

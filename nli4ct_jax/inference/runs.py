@@ -1,5 +1,6 @@
 """Predicts with saved runs, alone or as an ensemble."""
 
+import functools
 import logging
 from collections.abc import Sequence
 
@@ -8,11 +9,12 @@ from nli4ct_jax.config import Precision
 from nli4ct_jax.data.records import Case, Prediction
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import ensemble
+from nli4ct_jax.inference.forward import Network
 from nli4ct_jax.inference.predictor import Predictor
 from nli4ct_jax.inputs.layouts import STAGES, Layout
-from nli4ct_jax.models import model
 from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.training import sharding
+from nli4ct_jax.training import weights
+from nli4ct_jax.training.base import open_base
 from nli4ct_jax.training.checkpoints import Checkpoints
 from nli4ct_jax.training.run_folder import RunFolder
 
@@ -49,19 +51,21 @@ class Run:
         return ensemble.Member(found, self._record.thresholds)
 
     def _predictor(self, layout: Layout) -> Predictor:
-        config = self._record.models[layout.stage]
-        best = Checkpoints(self._folder.best(layout.stage))
-        params = best.restore(best.steps()[-1], model.parameters(model.blueprint(config)), sharding.replicated())
-        return Predictor(layout, config, params, self._compute, self._record.thresholds)
+        stage, record = layout.stage, self._record
+        params = weights.best(
+            self._folder, record, stage, functools.cache(lambda: open_base(record.config.model, stage))
+        )
+        return Predictor(layout, Network(record.models[stage], self._compute, params), record.thresholds)
 
 
 def predict(
-    runs: Sequence[Run], cases: Sequence[Case], weights: Sequence[float] | None = None, max_evidence: int | None = None
+    runs: Sequence[Run], cases: Sequence[Case], shares: Sequence[float] | None = None, max_evidence: int | None = None
 ) -> dict[str, Prediction]:
-    """A prediction for each claim, in order. Without `weights`, the runs count equally."""
-    weights = weights or [1.0] * len(runs)
-    ensemble.check_weights(weights, len(runs))
+    """A prediction for each claim, in order. `shares` weigh the runs, which otherwise count equally."""
+    shares = shares or [1.0] * len(runs)
+    ensemble.check_weights(shares, len(runs))
     for run in runs:
         run.check(cases)
-    system = ensemble.combine([run.probabilities(cases) for run in runs], weights)
+    with runtime.explaining_memory("Use a device with more memory, or set JAX_PLATFORMS=cpu."):
+        system = ensemble.combine([run.probabilities(cases) for run in runs], shares)
     return ensemble.decide(cases, system, max_evidence)

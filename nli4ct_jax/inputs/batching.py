@@ -10,8 +10,7 @@ from jaxtyping import Float, Int
 from nli4ct_jax.inputs.examples import ABSENT, TOKENS_PER_SLOT, Example
 
 # Row lengths come from one ladder, so that other data meets the same compiled programs in the cache.
-_SHORT_LENGTHS = (32, 48, 64, 96)
-_LENGTH_STEP = 64
+_LADDER = (*range(16, 64, 8), *range(64, 128, 16), *range(128, 512, 32), *range(512, 8192, 64))
 
 
 class Batch(NamedTuple):
@@ -25,10 +24,12 @@ class Batch(NamedTuple):
     features: Float[Any, "*rows slots features"]
     evidence: Int[Any, "*rows slots"]
     verdict: Int[Any, " *rows"]
+    hidden: Float[Any, "*rows length width"] | None = None  # The output of frozen layers, where it is cached.
 
 
-def collate(examples: Sequence[Example], rows: int, length: int, feature_count: int) -> Batch:
-    slots = length // TOKENS_PER_SLOT
+def collate(examples: Sequence[Example | None], length: int, feature_count: int) -> Batch:
+    """None gives a filler row."""
+    rows, slots = len(examples), length // TOKENS_PER_SLOT
     batch = Batch(
         token_ids=np.zeros((rows, length), np.int32),
         span_ids=np.full((rows, length), ABSENT, np.int32),
@@ -40,6 +41,8 @@ def collate(examples: Sequence[Example], rows: int, length: int, feature_count: 
         verdict=np.full(rows, ABSENT, np.int32),
     )
     for row, example in enumerate(examples):
+        if example is None:
+            continue
         tokens, spans = len(example.token_ids), len(example.lines)
         batch.token_ids[row, :tokens] = example.token_ids
         batch.span_ids[row, :tokens] = example.span_ids
@@ -58,8 +61,7 @@ def row_lengths(sizes: Sequence[int], limit: int, shape_cost: float) -> Int[np.n
     Each distinct length is compiled, which takes as long as `shape_cost` tokens do. A length that saves less padding
     than that is merged into the next.
     """
-    ladder = [*_SHORT_LENGTHS, *range(2 * _LENGTH_STEP, limit, _LENGTH_STEP)]
-    rungs = np.array([*(rung for rung in ladder if rung < limit), limit])
+    rungs = np.array([*(rung for rung in _LADDER if rung < limit), limit])
     lengths = rungs[np.searchsorted(rungs, sizes)]
     while True:
         used, counts = np.unique(lengths, return_counts=True)

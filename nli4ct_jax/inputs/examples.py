@@ -55,16 +55,17 @@ class Template:
     @property
     def overhead(self) -> int:
         """The tokens that an example has whatever its lines."""
-        return 3 + len(self.claim) + len(self.preamble) + sum(map(len, self.openers))
+        control = self.control
+        return sum(map(len, (control.start, control.middle, control.end, self.claim, self.preamble, *self.openers)))
 
     def cost(self, pieces: Iterable[Piece]) -> int:
         return sum(max(len(piece.tokens) + len(self.joiner), TOKENS_PER_SLOT) for piece in pieces)
 
     def arrange(self, pieces: Sequence[Piece], context: Sequence[Piece] = ()) -> tuple[list[int], list[int], int]:
         """Token ids, span ids and the start of the second segment. `context` comes first, and is in no span."""
-        ids = [self.control.start]
+        ids = [*self.control.start]
         if self.claim_first:
-            ids += (*self.claim, self.control.separator)
+            ids += self.claim + self.control.middle
         premise_start = len(ids)
         ids += self.preamble
         spans = [ABSENT] * len(ids)
@@ -77,8 +78,8 @@ class Template:
             trial = piece.trial
             spans += [ABSENT] * (len(ids) - len(spans)) + [max(number, ABSENT)] * len(piece.tokens)
             ids += piece.tokens
-        ids.append(self.control.separator)
+        ids += self.control.end if self.claim_first else self.control.middle
         second_segment = premise_start if self.claim_first else len(ids)
         if not self.claim_first:
-            ids += (*self.claim, self.control.separator)
+            ids += self.claim + self.control.end
         return ids, spans + [ABSENT] * (len(ids) - len(spans)), second_segment

@@ -21,6 +21,7 @@ from nli4ct_jax.inputs.windows import Fitter, Window
 
 # A claim that leaves the lines fewer tokens than this is refused, since a claim is never cut.
 _MIN_ROOM = 16
+_BATCH_SIZE, _SINGLE_LINE_BATCH_SIZE = 4, 32
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,10 @@ class Layout:
     def window(self) -> int:
         return (self.config.line_window if self.stage == Stage.EVIDENCE else None) or self.config.window
 
+    @property
+    def batch_size(self) -> int:
+        return self.config.batch_size or (_SINGLE_LINE_BATCH_SIZE if self.stage == Stage.EVIDENCE else _BATCH_SIZE)
+
     def check(self, cases: Sequence[Case]) -> None:
         """Refuses a claim that is too long, and says so if sections will be cut."""
         cut = sum(_Sheet(self, case).is_cut() for case in cases)
@@ -87,23 +92,24 @@ class Layout:
         return examples
 
     def template(self, case: Case) -> Template:
-        encode, control = self.tokenizer.encode, self.tokenizer.control
-        plain = Template(control, encode(case.claim.statement))
-        if self.stage == Stage.EVIDENCE:
-            return plain
-        trials = len(case.lines)
-        named = dataclasses.replace(plain, openers=(encode("primary trial:"), encode("secondary trial:"))[:trials])
-        section, comma, separator = encode(case.claim.section), encode(","), (control.separator,)
-        if self.config.layout == "trial_first":
-            if self.stage == Stage.PROMPT:
-                return dataclasses.replace(named, preamble=section + encode("of the"), joiner=comma)
-            return named
-        if self.stage == Stage.VERDICT:
-            return dataclasses.replace(named, claim_first=True)
-        separated = dataclasses.replace(plain, claim_first=True, openers=((), separator)[:trials])
-        if self.stage == Stage.PROMPT:
-            return dataclasses.replace(separated, preamble=section + separator, joiner=comma)
-        return dataclasses.replace(separated, joiner=separator)
+        encode, control, style = self.tokenizer.encode, self.tokenizer.control, self.config.layout
+        plain = Template(control, encode(case.claim.statement, opens=True))
+        # A general NLI pair has a premise, and no trial or section to name.
+        if self.stage == Stage.EVIDENCE or not case.claim.trial_ids:
+            return dataclasses.replace(plain, claim_first=self.stage != Stage.EVIDENCE and style != "trial_first")
+        trials, section = len(case.lines), case.claim.section
+        primary, secondary = encode("primary trial:", opens=self.stage != Stage.PROMPT), encode("secondary trial:")
+        named = dataclasses.replace(plain, claim_first=style != "trial_first", openers=(primary, secondary)[:trials])
+        separator, comma = (control.separator,), encode(",", opens=True)
+        separated = dataclasses.replace(named, openers=((), separator)[:trials])
+        match self.stage, style:
+            case Stage.PROMPT, "trial_first":
+                return dataclasses.replace(named, preamble=encode(f"{section} of the", opens=True), joiner=comma)
+            case Stage.PROMPT, "paper":
+                return dataclasses.replace(separated, preamble=encode(section, opens=True) + separator, joiner=comma)
+            case Stage.JOINT, "paper":
+                return dataclasses.replace(separated, joiner=separator)
+        return named
 
 
 class _Sheet:

@@ -10,9 +10,23 @@ Tokens = tuple[int, ...]
 
 @dataclasses.dataclass(frozen=True)
 class ControlTokens:
-    start: int
+    """What a model puts around a pair of texts: `start first middle second end`."""
+
+    start: Tokens
+    middle: Tokens
+    end: Tokens
     separator: int
     unknown: int | None
+
+
+def control_tokens(backend: tokenizers.Tokenizer, separator: int, unknown: int | None) -> ControlTokens:
+    """Read off the tokenizer's own encoding of a pair. GPT-2's adds nothing, and gets separators."""
+    backend.no_truncation()
+    backend.no_padding()
+    pair = backend.encode("a", "a")
+    first, second = ([i for i, text in enumerate(pair.sequence_ids) if text == number] for number in (0, 1))
+    start, middle, end = pair.ids[: first[0]], pair.ids[first[-1] + 1 : second[0]], pair.ids[second[-1] + 1 :]
+    return ControlTokens(tuple(start), tuple(middle) or (separator,), tuple(end) or (separator,), separator, unknown)
 
 
 class Tokenizer:
@@ -25,11 +39,15 @@ class Tokenizer:
         self.control = control
         added = backend.get_added_tokens_decoder()
         self._reserved = {i: token.content for i, token in added.items() if token.special and i != control.unknown}
+        self._spaced = isinstance(backend.pre_tokenizer, tokenizers.pre_tokenizers.ByteLevel)
         # Many claims share a trial, and many trials share lines.
         self.encode = functools.lru_cache(maxsize=1 << 17)(self._encode)
 
-    def _encode(self, text: str) -> Tokens:
-        ids = self.backend.encode(text.strip(), add_special_tokens=False).ids
+    def _encode(self, text: str, opens: bool = False) -> Tokens:
+        """Unless the text `opens` its segment it follows a space, which byte-level vocabularies make part of a word."""
+        text = text.strip()
+        space = " " if text and self._spaced and not opens else ""
+        ids = self.backend.encode(space + text, add_special_tokens=False).ids
         if self._reserved.keys().isdisjoint(ids):
             return tuple(ids)
         # A SentencePiece vocabulary holds "[SEP]" as an ordinary piece, so it comes through even as plain text.

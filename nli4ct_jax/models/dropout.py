@@ -6,12 +6,11 @@ a CPU.
 """
 
 import dataclasses
-import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, UInt32
+from jaxtyping import Array, ArrayLike, UInt32
 
 
 def fold(seed: UInt32[ArrayLike, "..."], number: ArrayLike) -> UInt32[Array, "..."]:
@@ -34,16 +33,10 @@ class Dropout:
     def at(self, place: ArrayLike) -> "Dropout":
         return dataclasses.replace(self, seed=fold(self.seed, place)) if self.rate else self
 
-    def __call__(self, x: Float[Array, "rows ... width"]) -> Float[Array, "rows ... width"]:
-        return self.shared(x, self.rows)
-
-    def shared(self, x: Float[Array, "ids ... width"], ids: ArrayLike) -> Float[Array, "ids ... width"]:
-        """Drops from `x` so that entries along its first axis have the same mask if they have the same id."""
-        return _drop(x, fold(self.seed, ids), self.rate) if self.rate else x
-
-
-@functools.partial(jax.checkpoint, static_argnums=2, prevent_cse=False)
-def _drop(x: Float[Array, "ids ... width"], seeds: UInt32[Array, " ids"], rate: float) -> Float[Array, "ids ... width"]:
-    for size in x.shape[1:]:
-        seeds = fold(seeds[..., None], jnp.arange(size, dtype=jnp.uint32))
-    return jnp.where(seeds >= np.uint32(rate * 2**32), x / (1 - rate), 0)
+    def __call__(self, x: Array, rows_axis: int = 0) -> Array:
+        if not self.rate:
+            return x
+        seeds = jnp.asarray(self.seed, jnp.uint32)
+        for axis, size in enumerate(x.shape):
+            seeds = fold(seeds[..., None], self.rows if axis == rows_axis else jnp.arange(size, dtype=jnp.uint32))
+        return jnp.where(seeds >= np.uint32(self.rate * 2**32), x / (1 - self.rate), 0)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from nli4ct_jax.models.config import ModelConfig
+from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
 from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.layers import ACTIVATIONS, Dense, product
 
@@ -53,30 +53,38 @@ def gate_spans(
 
 
 class Mlp(nnx.Module):
-    """Dense, activation, dense."""
+    """Dense, tanh, dense, to one number."""
 
-    def __init__(
-        self,
-        sizes: tuple[int, int, int],
-        rngs: nnx.Rngs,
-        activation: str = "tanh",
-        output_scale: float = _OUTPUT_SCALE,
-    ):
-        inputs, width, outputs = sizes
+    def __init__(self, inputs: int, width: int, rngs: nnx.Rngs, starts_at_zero: bool = False):
         self.hidden = Dense(inputs, width, rngs)
-        self.output = Dense(width, outputs, rngs, output_scale)
-        self.activation = activation
+        self.output = Dense(width, 1, rngs, 0.0 if starts_at_zero else _OUTPUT_SCALE)
 
-    def __call__(self, x: Float[Array, "rows ... inputs"], dropout: Dropout) -> Float[Array, "rows ... outputs"]:
-        return self.output(dropout(ACTIVATIONS[self.activation](self.hidden(x))))
+    def __call__(self, x: Float[Array, "rows ... inputs"], dropout: Dropout) -> Float[Array, "rows ..."]:
+        return self.output(dropout(jnp.tanh(self.hidden(x))))[..., 0]
+
+
+class Classifier(nnx.Module):
+    """The entailment logit, less the contradiction logit, of a Hugging Face sequence classifier."""
+
+    def __init__(self, width: int, config: ClassifierConfig, rngs: nnx.Rngs):
+        self.activation = config.activation
+        self.hidden = Dense(width, width, rngs) if config.activation else None
+        self.output = Dense(width, 2, rngs, _OUTPUT_SCALE)
+
+    def __call__(self, x: Float[Array, "rows width"], dropout: Dropout) -> Float[Array, " rows"]:
+        if self.hidden and self.activation:
+            logits = self.output(dropout(ACTIVATIONS[self.activation](self.hidden(x))))
+        else:  # GPT-2's has no bias, so one that was learned could not be exported.
+            logits = product("ri,oi->ro", dropout(x), self.output.weight[...], "float32")
+        return logits[:, 0] - logits[:, 1]
 
 
 class EvidenceHead(nnx.Module):
     def __init__(self, config: ModelConfig, rngs: nnx.Rngs):
         width, narrow, features = config.encoder.width, config.head_width, config.feature_count
-        self.token_score = Mlp((width, narrow, 1), rngs) if config.evidence == "spans" else None
+        self.token_score = Mlp(width, narrow, rngs) if config.evidence == "spans" else None
         self.feature_layer = Dense(features, narrow, rngs, scale=2.0) if features else None
-        self.mlp = Mlp((width + (narrow if features else 0), narrow, 1), rngs)
+        self.mlp = Mlp(width + (narrow if features else 0), narrow, rngs)
 
     def __call__(
         self,
@@ -87,10 +95,10 @@ class EvidenceHead(nnx.Module):
     ) -> tuple[Float[Array, "rows slots width"], Float[Array, "rows slots"]]:
         """Each span's vector and evidence logit. Without span pooling, the first token stands for the only span."""
         if self.token_score:
-            spans = pool_spans(hidden, self.token_score(hidden, Dropout())[..., 0], span_ids, features.shape[1])
+            spans = pool_spans(hidden, self.token_score(hidden, Dropout()), span_ids, features.shape[1])
         else:
             spans, features = hidden[:, :1], features[:, :1]
         x = dropout.at(0)(spans)
         if self.feature_layer:
             x = jnp.concatenate([x, jax.nn.relu(self.feature_layer(features))], axis=-1)
-        return spans, self.mlp(x, dropout.at(1))[..., 0]
+        return spans, self.mlp(x, dropout.at(1))

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
+from jax.ad_checkpoint import checkpoint_name
+from jaxtyping import Array, ArrayLike, Float
 
 # Under the names that Hugging Face configs use.
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -15,23 +16,43 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
     "tanh": jnp.tanh,
 }
+ADAPTER_SCALE = 2.0
+ADAPTER_PARAMETERS = (".down", ".up")
+KEPT = "kept"
 
 
-def product(spec: str, a: Array, b: Array, dtype: str) -> Array:
+def keep(x: Array) -> Array:
+    """Marks what a layer stores for the backward pass. All else is computed again, which is faster than storing it."""
+    return checkpoint_name(x, KEPT)
+
+
+def product(spec: str, a: ArrayLike, b: ArrayLike, dtype: str) -> Array:
     """An einsum of `dtype` inputs with a float32 result. Float32 means float32 on accelerators too."""
     precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
-    return jnp.einsum(spec, a.astype(dtype), b.astype(dtype), precision=precision, preferred_element_type=jnp.float32)
+    a, b = jnp.asarray(a, dtype), jnp.asarray(b, dtype)
+    return jnp.einsum(spec, a, b, precision=precision, preferred_element_type=jnp.float32)
+
+
+def _matrix(outputs: int, inputs: int, rngs: nnx.Rngs, scale: float) -> nnx.Param:
+    return nnx.Param(jax.random.normal(rngs.params(), (outputs, inputs)) * scale * inputs**-0.5)
 
 
 class Dense(nnx.Module):
-    """The weight is (outputs, inputs), as checkpoints store it, so that loading one transposes nothing."""
+    """The weight is (outputs, inputs), as checkpoints store it. A `rank` adds an adapter, which starts at zero."""
 
-    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs, scale: float = 1.0):
-        self.weight = nnx.Param(jax.random.normal(rngs.params(), (outputs, inputs)) * scale * inputs**-0.5)
+    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs, scale: float = 1.0, rank: int = 0):
+        self.weight = _matrix(outputs, inputs, rngs, scale)
         self.bias = nnx.Param(jnp.zeros(outputs))
+        self.down = _matrix(rank, inputs, rngs, 3**-0.5) if rank else None
+        self.up = nnx.Param(jnp.zeros((outputs, rank))) if rank else None
 
     def __call__(self, x: Float[Array, "... inputs"], dtype: str = "float32") -> Float[Array, "... outputs"]:
-        return product("...i,oi->...o", x, self.weight[...], dtype) + self.bias[...]
+        y = product("...i,oi->...o", x, self.weight[...], dtype) + self.bias[...]
+        if self.down is None or self.up is None:
+            return y
+        # Not merged into the weight, since the gradient of a merged adapter costs as much as the weight's own.
+        narrow = keep(product("...i,ri->...r", x, self.down[...], dtype) * ADAPTER_SCALE)
+        return y + product("...r,or->...o", narrow, self.up[...], dtype)
 
 
 class Norm(nnx.Module):

@@ -9,12 +9,12 @@ from flax import nnx, traverse_util
 from jaxtyping import Array, Float
 
 from nli4ct_jax.inputs.batching import Batch
+from nli4ct_jax.models.block import Context, Hidden
 from nli4ct_jax.models.config import ModelConfig
-from nli4ct_jax.models.dropout import Dropout
-from nli4ct_jax.models.encoder import Compute, Encoder
-from nli4ct_jax.models.heads import EvidenceHead, Mlp, gate_spans
+from nli4ct_jax.models.encoder import Encoder, Pass
+from nli4ct_jax.models.heads import Classifier, EvidenceHead, Mlp, gate_spans
 
-# Parameters by their path in the model, such as "encoder.stacks.from_0.query.weight". Checkpoints use the same names.
+# Parameters by their path in the model, such as "encoder.stacks.from_0.expand.weight". Checkpoints use the same names.
 Params = dict[str, Array]
 
 
@@ -27,30 +27,46 @@ class Model(nnx.Module):
     def __init__(self, config: ModelConfig, rngs: nnx.Rngs):
         self.config = config
         width, classifier = config.encoder.width, config.classifier
-        self.encoder = Encoder(config.encoder, rngs, first_token_only=config.evidence != "spans")
+        first_token_only = config.evidence != "spans" and not config.encoder.reads_last_token
+        self.encoder = Encoder(config.encoder, rngs, first_token_only, config.adapter)
         self.evidence = EvidenceHead(config, rngs) if config.evidence else None
-        self.classifier = Mlp((width, classifier.width, 2), rngs, classifier.activation) if classifier else None
+        self.classifier = Classifier(width, classifier, rngs) if classifier else None
         # Beside a classifier, the gated head starts at zero and so leaves what the classifier knows intact.
-        output_scale = 0.0 if classifier else 0.1
-        self.gated = Mlp((width, config.head_width, 1), rngs, output_scale=output_scale) if config.gate else None
+        self.gated = Mlp(width, config.head_width, rngs, starts_at_zero=bool(classifier)) if config.gate else None
 
-    def __call__(self, batch: Batch, dropout: Dropout = Dropout(), compute: Compute = Compute()) -> Logits:
-        position = jnp.arange(batch.token_ids.shape[1])
-        mask = position < batch.token_count[:, None]
-        segment_ids = (position >= batch.second_segment[:, None]).astype(jnp.int32)
-        hidden = self.encoder(batch.token_ids, mask, segment_ids, dropout.at(0), compute)
-
+    def __call__(self, batch: Batch, how: Pass = Pass()) -> Logits:
+        dropout = how.dropout
+        hidden = self._encode(batch, how._replace(dropout=dropout.at(0)))
         evidence, verdicts = None, []
         if self.classifier:
-            entailment, contradiction = self.classifier(dropout.at(1)(hidden[:, 0]), dropout.at(2)).T
-            verdicts.append(entailment - contradiction)
+            summary = hidden[:, 0]
+            if self.config.encoder.reads_last_token:
+                summary = jnp.take_along_axis(hidden, batch.token_count[:, None, None] - 1, axis=1)[:, 0]
+            verdicts.append(self.classifier(dropout.at(1)(summary), dropout.at(2)))
         if self.evidence:
             spans, evidence = self.evidence(hidden, batch.span_ids, batch.features, dropout.at(3))
             if self.gated:
                 real = jnp.arange(spans.shape[1]) < batch.span_count[:, None]
                 passed = gate_spans(spans, evidence, real, hard=self.config.gate == "hard")
-                verdicts.append(self.gated(dropout.at(4)(passed), dropout.at(5))[:, 0])
+                verdicts.append(self.gated(dropout.at(4)(passed), dropout.at(5)))
         return Logits(evidence, functools.reduce(jnp.add, verdicts) if verdicts else None)
+
+    def lower(self, batch: Batch, how: Pass) -> Hidden:
+        """The frozen layers' output, which a later batch can bring as its `hidden`."""
+        return self.encoder.lower(*_inputs(batch), how)
+
+    def _encode(self, batch: Batch, how: Pass) -> Hidden:
+        token_ids, mask, segment_ids = _inputs(batch)
+        if batch.hidden is None:
+            return self.encoder(token_ids, mask, segment_ids, how)
+        return self.encoder.upper(batch.hidden.astype(jnp.float32), Context(mask), how)
+
+
+def _inputs(batch: Batch) -> tuple[Array, Array, Array]:
+    """Token ids, their mask and their segments."""
+    position = jnp.arange(batch.token_ids.shape[1])
+    segment_ids = (position >= batch.second_segment[:, None]).astype(jnp.int32)
+    return batch.token_ids, position < batch.token_count[:, None], segment_ids
 
 
 def parameters(module: nnx.Module) -> Params:

@@ -1,164 +1,163 @@
-"""A Hugging Face checkpoint, from the hub or a folder, read without PyTorch."""
+"""A Hugging Face checkpoint as this project's config, tokenizer and parameters."""
 
-import contextlib
 import functools
+import json
 import os
 import pathlib
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Iterator
 from typing import Any
 
-import huggingface_hub
 import jax
 import numpy as np
-import safetensors
-import tqdm
 from flax import nnx
 
 from nli4ct_jax import files
 from nli4ct_jax.config import MODEL_ALIASES
 from nli4ct_jax.errors import UserError
-from nli4ct_jax.inputs.tokenizer import ControlTokens, Tokenizer
-from nli4ct_jax.models import architectures, model, weight_names
-from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
+from nli4ct_jax.inputs.tokenizer import Tokenizer, control_tokens
+from nli4ct_jax.models import families, hub, model, weight_names
+from nli4ct_jax.models.config import ClassifierConfig, EncoderConfig, ModelConfig
 from nli4ct_jax.models.encoder import Encoder
 
 # Otherwise importing transformers warns that PyTorch, which is not needed, is absent.
 os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
 
-_TOKENIZER_FILES = ["tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt", "spm.model"]
-_WEIGHT_FILES = ["model.safetensors", "model-*.safetensors"]
-# NLI checkpoints are far surer on these claims than they are right; at full strength the first losses swamp training.
-_CLASSIFIER_SCALE = 0.5
+_VOCABULARIES = ["tokenizer.json", "vocab.txt", "vocab.json", "spm.model", "spiece.model", "sentencepiece.bpe.model"]
+_TOKENIZER_FILES = [
+    *_VOCABULARIES,
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "merges.txt",
+]
 
-
-class _Bar(tqdm.tqdm):
-    """Appears only once a download takes time, and so not for files that are in the cache."""
-
-    def __init__(self, *args: Any, **kwargs: Any):
-        super().__init__(*args, **kwargs | {"delay": 2, "disable": None})
+NamedArrays = Iterator[tuple[str, np.ndarray]]
 
 
 class Pretrained:
     """Each part is fetched when it is first needed, so that a bad choice fails before the weights are downloaded."""
 
+    # NLI checkpoints are far surer on these claims than they are right; at full strength their losses swamp training.
+    classifier_scale = 0.5
+
     def __init__(self, name: str):
         """`name` is an alias, a hub name or a folder."""
         self.name = MODEL_ALIASES.get(name, name)
-        written = files.read_json(self._fetch(["config.json"]) / "config.json")
-        architectures.check_supported(self.name, written.get("model_type") if isinstance(written, dict) else None)
+        written = files.read_json(hub.fetch(self.name, ["config.json"]) / "config.json")
+        self.written_config = written if isinstance(written, dict) else {}
+        if "type_vocab_size" in self.written_config:  # BioBERT and its like are older than this key.
+            self.written_config.setdefault("model_type", "bert")
+        self.family = families.family(self.name, self.written_config.get("model_type"))
+
+    @functools.cached_property
+    def library_config(self) -> Any:
         import transformers  # Takes seconds, which predicting from a run need not pay.
 
-        self._settings = transformers.AutoConfig.for_model(**written).to_dict()
-        self.encoder_config = architectures.encoder_config(self.name, self._settings)
+        try:
+            return transformers.AutoConfig.for_model(**self.written_config)
+        except Exception as error:  # Its validators raise classes of their own.
+            raise UserError(f"{self.name}: config.json is not valid ({' '.join(str(error).split())}).") from error
+
+    @functools.cached_property
+    def encoder_config(self) -> EncoderConfig:
+        settings = self.library_config.to_dict()
+        families.check_settings(self.name, settings)
+        return self.family.config(settings)
+
+    @functools.cached_property
+    def tensors(self) -> hub.Tensors:
+        return hub.Tensors(self.name)
+
+    @functools.cached_property
+    def library_tokenizer(self) -> Any:
+        import transformers
+
+        folder = hub.fetch(self.name, _TOKENIZER_FILES)
+        if not any((folder / name).exists() for name in _VOCABULARIES):
+            raise UserError(f"{self.name} has no tokenizer. Add its tokenizer.json or vocab.txt.")
+        load = functools.partial(transformers.AutoTokenizer.from_pretrained, folder, config=self.library_config)
+        try:
+            loaded = load(trust_remote_code=False)
+            # Told nothing, the library lower-cases text, even for a vocabulary in which case matters.
+            stated = folder / "tokenizer_config.json"
+            if not (stated.exists() and "do_lower_case" in json.loads(stated.read_bytes())):
+                cased = any(piece != piece.lower() and piece.isalpha() for piece in loaded.get_vocab())
+                if cased and getattr(loaded, "do_lower_case", False):
+                    loaded = load(trust_remote_code=False, do_lower_case=False)
+        except Exception as error:  # The tokenizers library raises the base class.
+            raise UserError(f"{self.name}: cannot load the tokenizer ({error}).") from error
+        return loaded
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
-        import transformers
-
-        folder = self._fetch(_TOKENIZER_FILES)
-        if not any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt", "spm.model")):
-            raise UserError(f"{self.name} has no tokenizer. Add its tokenizer.json.")
-        try:
-            loaded = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        except Exception as error:  # The tokenizers library raises the base class.
-            raise UserError(f"{self.name}: cannot load the tokenizer ({error}).") from error
+        loaded = self.library_tokenizer
         size, limit = max(loaded.get_vocab().values()) + 1, self.encoder_config.vocab_size
         if size > limit:
             raise UserError(
                 f"{self.name}: the tokenizer has {size} tokens, but the model embeds only {limit}. "
                 "Use the tokenizer that the model was trained with."
             )
-        control = ControlTokens(loaded.cls_token_id, loaded.sep_token_id, loaded.unk_token_id)
-        return Tokenizer(loaded.backend_tokenizer, control)
+        separator = loaded.eos_token_id if loaded.sep_token_id is None else loaded.sep_token_id
+        backend = loaded.backend_tokenizer
+        return Tokenizer(backend, control_tokens(backend, separator, loaded.unk_token_id))
 
-    def nli_classifier(self) -> ClassifierConfig | None:
-        """The checkpoint's classifier, if its labels are named as an NLI model's are."""
-        if self._nli_rows() is None or not {"pooler.dense.weight", "classifier.weight"} <= self._bare_names().keys():
-            return None
-        activation = self._settings.get("pooler_hidden_act", "tanh")
-        return ClassifierConfig(self.encoder_config.width, activation, pretrained=True)
+    def description_files(self) -> dict[str, bytes]:
+        """The config and the tokenizer, as the library saves them."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.library_config.save_pretrained(folder)
+            self.library_tokenizer.save_pretrained(folder)
+            return {path.name: path.read_bytes() for path in pathlib.Path(folder).iterdir()}
+
+    def classifier(self, keep: bool) -> ClassifierConfig:
+        """The family's classifier; with `keep`, the checkpoint's own if its labels are named as an NLI model's are."""
+        activation = self.written_config.get("pooler_hidden_act", self.family.classifier_activation)
+        kept = keep and bool(self._nli_rows()) and all(map(self._plain_names.get, self._classifier_tensors().values()))
+        return ClassifierConfig(activation, kept)
 
     def load_encoder(self) -> Encoder:
         """The encoder alone."""
         blueprint = nnx.eval_shape(lambda: Encoder(self.encoder_config, nnx.Rngs(0)))
-        encoder = model.with_parameters(nnx.graphdef(blueprint), jax.device_put(self._encoder_weights(blueprint)))
+        weights = {name: jax.device_put(value) for name, value in self._encoder_weights(blueprint)}
+        encoder = model.with_parameters(nnx.graphdef(blueprint), weights)
         assert isinstance(encoder, Encoder)
         return encoder
 
-    def weights(self, config: ModelConfig) -> dict[str, np.ndarray]:
-        """The parameters of the model that the checkpoint provides."""
-        encoder = self._encoder_weights(model.blueprint(config).encoder)
-        weights = {f"encoder.{name}": value for name, value in encoder.items()}
+    def weights(self, config: ModelConfig) -> NamedArrays:
+        """The parameters of the model that the checkpoint provides, one at a time, in float32."""
+        for name, value in self._encoder_weights(model.blueprint(config).encoder):
+            yield f"encoder.{name}", value
         if config.classifier and config.classifier.pretrained:
-            names, rows = self._bare_names(), self._nli_rows()
-            for kind in ("weight", "bias"):
-                hidden, output = (self._read(names[f"{part}.{kind}"]) for part in ("pooler.dense", "classifier"))
-                weights[f"classifier.hidden.{kind}"] = hidden.astype(np.float32)
-                weights[f"classifier.output.{kind}"] = output[rows].astype(np.float32) * _CLASSIFIER_SCALE
-        return weights
+            for name, tensor in self._classifier_tensors().items():
+                value = self.tensors.read(self._plain_names[tensor]).astype(np.float32)
+                yield name, value[self._nli_rows()] * self.classifier_scale if ".output." in name else value
 
     def check_weights(self, config: ModelConfig) -> None:
         """Refuses weights that do not fit the model, without reading them."""
         self._match(model.blueprint(config).encoder)
 
-    def _match(self, blueprint: Encoder) -> dict[str, weight_names.Target]:
-        stored = {name: shape for name, (_, shape) in self._tensors.items()}
+    def _match(self, blueprint: Encoder) -> dict[str, list[weight_names.Source]]:
         wanted = {name: like.shape for name, like in model.parameters(blueprint).items()}
-        return weight_names.match(self.name, stored, wanted)
+        return weight_names.match(self.name, self.family, self.tensors.shapes, wanted)
 
-    def _encoder_weights(self, blueprint: Encoder) -> dict[str, np.ndarray]:
-        """In float32, whatever type they were stored in."""
-        weights = {name: np.empty(like.shape, np.float32) for name, like in model.parameters(blueprint).items()}
-        for name, target in self._match(blueprint).items():
-            weights[target.parameter][target.index] = self._read(name).reshape(target.shape)
-        return weights
+    def _encoder_weights(self, blueprint: Encoder) -> NamedArrays:
+        shapes = model.parameters(blueprint)
+        for name, sources in self._match(blueprint).items():
+            layers = [source.extract(self.tensors.read(source.tensor)) for source in sources]
+            yield name, np.stack(layers, dtype=np.float32).reshape(shapes[name].shape)
 
-    def _nli_rows(self) -> list[int] | None:
-        """The classifier's rows for entailment and contradiction. Only names decide: their order varies."""
-        rows = {str(name).lower(): int(row) for row, name in self._settings["id2label"].items()}
+    def _nli_rows(self) -> list[int]:
+        """The classifier's rows for entailment and contradiction, if any. Only names decide: their order varies."""
+        rows = {str(name).lower(): int(row) for row, name in (self.written_config.get("id2label") or {}).items()}
         against = next((rows[name] for name in ("contradiction", "not_entailment") if name in rows), None)
-        return [rows["entailment"], against] if "entailment" in rows and against is not None else None
+        return [rows["entailment"], against] if "entailment" in rows and against is not None else []
 
-    def _bare_names(self) -> dict[str, str]:
-        return {weight_names.without_prefix(name): name for name in self._tensors}
+    def _classifier_tensors(self) -> dict[str, str]:
+        return {
+            ours: theirs.removeprefix(self.family.prefix)
+            for ours, theirs in weight_names.classifier_names(self.family).items()
+        }
 
     @functools.cached_property
-    def _tensors(self) -> Mapping[str, tuple[pathlib.Path, weight_names.Shape]]:
-        """The file and the shape of each tensor."""
-        folder = self._fetch(_WEIGHT_FILES)
-        paths = sorted(folder.glob(_WEIGHT_FILES[0])) or sorted(folder.glob(_WEIGHT_FILES[1]))
-        if not paths:
-            raise UserError(f"{self.name} has no model.safetensors. Use a model that is stored as safetensors.")
-        tensors = {}
-        for path in paths:
-            with _open_weights(path) as file:
-                names = file.keys()
-                tensors.update({name: (path, tuple(file.get_slice(name).get_shape())) for name in names})
-        return tensors
-
-    def _read(self, name: str) -> np.ndarray:
-        # Opened anew for each tensor, so that the mapped file never counts whole against memory.
-        with _open_weights(self._tensors[name][0]) as file:
-            return file.get_tensor(name)
-
-    def _fetch(self, patterns: list[str]) -> pathlib.Path:
-        folder = pathlib.Path(self.name).expanduser()
-        if folder.is_dir():
-            return folder
-        try:
-            return pathlib.Path(huggingface_hub.snapshot_download(self.name, allow_patterns=patterns, tqdm_class=_Bar))
-        except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
-            reason = str(error).strip().partition("\n")[0]
-            raise UserError(
-                f"--model={self.name} is not a folder, and the hub did not provide it ({reason}). "
-                f"Use {', '.join(MODEL_ALIASES)}, a hub name or a folder."
-            ) from error
-
-
-@contextlib.contextmanager
-def _open_weights(path: pathlib.Path) -> Iterator[safetensors.safe_open]:
-    try:
-        with files.reading(path), safetensors.safe_open(path, framework="numpy") as file:
-            yield file
-    except safetensors.SafetensorError as error:
-        raise UserError(f"{path} is damaged ({error}). Download or copy it again.") from error
+    def _plain_names(self) -> dict[str, str]:
+        return weight_names.plain_names(self.name, self.family, self.tensors.shapes)

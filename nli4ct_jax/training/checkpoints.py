@@ -4,58 +4,101 @@ import dataclasses
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
 from nli4ct_jax.errors import UserError
+from nli4ct_jax.training import hosts, sharding
 
 Tree = TypeVar("Tree")
 
 
+class DamagedError(UserError):
+    def __init__(self, path: epath.Path, reason: object):
+        self.summary = f"The checkpoint {path} is damaged ({_gist(reason)})."
+        super().__init__(f"{self.summary} Copy the run again.")
+
+
 @dataclasses.dataclass(frozen=True)
 class Checkpoints:
-    """Orbax writes each under another name and then renames it, so a numbered folder is always whole."""
+    """Orbax writes each under another name and then renames it, so a numbered folder was once whole."""
 
     folder: epath.Path
 
     def steps(self) -> list[int]:
         paths = self.folder.iterdir() if self.folder.exists() else ()
-        return sorted(int(path.name) for path in paths if path.name.isdecimal())
+        return sorted(int(path.name) for path in paths if path.name.isdecimal() and self._is_committed(path))
 
     def save(self, step: int, tree: Any, keep: int = 1, **notes: float) -> None:
         """Saves `tree`, and only then removes all but the last `keep` checkpoints."""
         path = self.folder / str(step)
+        notes["checksum"] = int(_checksum(tree))
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            _checkpointer().save(path, args=ocp.args.PyTreeSave(tree), custom_metadata=notes)
+            _checkpointer().save(path, args=ocp.args.PyTreeSave(tree), custom_metadata=notes, force=True)
         except (OSError, ValueError) as error:  # TensorStore reports a failed write as a ValueError.
+            self._sweep()
             raise UserError(
                 f"Cannot write {path} ({_gist(error)}). Earlier checkpoints are intact: make room, then run again."
             ) from error
         self.prune(keep)
 
     def prune(self, keep: int) -> None:
-        for step in self.steps()[:-keep]:
-            self.remove(step)
-        for path in self.folder.iterdir():
-            if not path.name.isdecimal():  # What a killed process left half written or half removed.
-                path.rmtree() if path.is_dir() else path.unlink()
+        self.remove(self.steps()[:-keep])
 
-    def remove(self, step: int) -> None:
-        (self.folder / str(step)).rename(self.folder / f"{step}.removed").rmtree()
+    def remove(self, steps: list[int]) -> None:
+        hosts.wait_for_all("before removing checkpoints")
+        for step in steps if hosts.is_leader() else ():
+            self._sweep()
+            (self.folder / str(step)).rename(self.folder / f"{step}.removed")
+        self._sweep()
+        hosts.wait_for_all("after removing checkpoints")
 
     def notes(self, step: int) -> dict[str, float]:
-        return dict(_checkpointer().metadata(self.folder / str(step)).custom_metadata or {})
-
-    def restore(self, step: int, like: Tree, sharding: jax.sharding.Sharding) -> Tree:
-        """Arrays of the shapes in `like`, placed by `sharding` whatever devices saved them."""
         path = self.folder / str(step)
-        abstract = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), like)
-        args = ocp.args.PyTreeRestore(abstract, ocp.checkpoint_utils.construct_restore_args(abstract))
         try:
-            return _checkpointer().restore(path, args=args)
-        except (OSError, ValueError, KeyError) as error:
-            raise UserError(f"The checkpoint {path} is damaged ({_gist(error)}). Copy the run again.") from error
+            notes = dict(_checkpointer().metadata(path).custom_metadata or {})
+        except Exception as error:  # As in `restore`.
+            raise DamagedError(path, error) from error
+        if "checksum" not in notes:
+            raise DamagedError(path, "it has no checksum")
+        return notes
+
+    def restore(self, step: int, like: Tree, fsdp: bool = False) -> Tree:
+        """Arrays of the shapes in `like`, on this process's mesh whatever devices saved them."""
+        path, checksum = self.folder / str(step), self.notes(step)["checksum"]
+        on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), like)
+        try:
+            leaves, structure = jax.tree.flatten(
+                _checkpointer().restore(path, args=ocp.args.PyTreeRestore(like, on_host))
+            )
+        except Exception as error:  # Orbax wraps TensorStore's errors in the base class.
+            raise DamagedError(path, error.__cause__ or error) from error
+        for number, wanted in enumerate(jax.tree.leaves(like)):
+            if leaves[number].shape != wanted.shape:
+                raise DamagedError(path, "its shapes are not those of run.json")
+            leaves[number] = sharding.place(leaves[number], fsdp)
+        if int(_checksum(leaves)) != checksum:
+            raise DamagedError(path, "its checksum is wrong")
+        return jax.tree.unflatten(structure, leaves)
+
+    def _is_committed(self, path: epath.Path) -> bool:
+        # A bucket cannot rename a folder, so there Orbax writes in place and marks the end with a file.
+        return "://" not in str(path) or ocp.path.step.is_path_finalized(path)
+
+    def _sweep(self) -> None:
+        """Removes what a killed process left half written or half removed."""
+        for path in self.folder.iterdir() if hosts.is_leader() and self.folder.exists() else ():
+            if path.name.partition(".")[0].isdecimal() and not path.name.isdecimal():
+                path.rmtree()
+
+
+@jax.jit
+def _checksum(tree: Any) -> jax.Array:
+    """The arrays' bits, summed as integers, which gives the same on any devices. Orbax would load a flipped bit."""
+    return jnp.stack([leaf.view(jnp.uint32).sum() for leaf in jax.tree.leaves(tree)]).sum()
 
 
 def _checkpointer() -> ocp.Checkpointer:
@@ -63,5 +106,5 @@ def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_compression=False))
 
 
-def _gist(error: Exception) -> str:
-    return str(error).partition("\n")[0].partition(" [")[0][:200]
+def _gist(reason: object) -> str:
+    return str(reason).partition("\n")[0].partition(" [")[0][:200]

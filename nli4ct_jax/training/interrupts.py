@@ -15,8 +15,8 @@ class Interrupted(BaseException):
 
 
 @contextlib.contextmanager
-def deferred() -> Iterator[Callable[[], None]]:
-    """Yields a function that raises `Interrupted` once a signal has come. A second Ctrl-C does not wait for it."""
+def deferred() -> Iterator[Callable[[], int]]:
+    """Yields a function that gives the number of the signal that has come, or 0. A second Ctrl-C does not wait."""
     received: list[int] = []
 
     def note(number: int, _: object) -> None:
@@ -24,16 +24,11 @@ def deferred() -> Iterator[Callable[[], None]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    def check() -> None:
-        if received:
-            raise Interrupted(received[0])
-
     # Python lets only the main thread handle signals.
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     earlier = {number: signal.signal(number, note) for number in numbers}
     try:
-        yield check
-        check()
+        yield lambda: received[0] if received else 0
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

@@ -6,6 +6,7 @@ from typing import Any
 from etils import epath
 
 from nli4ct_jax import files
+from nli4ct_jax.training import hosts
 
 Row = dict[str, Any]
 
@@ -20,12 +21,20 @@ class MetricsLog:
     def rewind(self, stage: str, step: int) -> None:
         """Forgets the stage's rows after `step`, which a resumed run is about to write again."""
         self.rows = [row for row in self.rows if row["stage"] != stage or row["step"] <= step]
-        files.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
+        hosts.wait_for_all("before rewinding the metrics")
+        if hosts.is_leader():
+            files.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
 
     def append(self, row: Row) -> None:
         self.rows.append(row)
-        with files.writing(self._path), self._path.open("a") as file:
-            file.write(json.dumps(row) + "\n")
+        if hosts.is_leader():
+            with files.writing(self._path), self._path.open("a") as file:
+                file.write(json.dumps(row) + "\n")
 
     def has_dev_score(self, stage: str, step: int) -> bool:
         return any("dev" in row and (row["stage"], row["step"]) == (stage, step) for row in self.rows)
+
+    def tokens_per_second(self, stage: str) -> float:
+        """Real tokens, over the time of the updates alone."""
+        rows = [row for row in self.rows if row["stage"] == stage and "tokens" in row]
+        return sum(row["tokens"] for row in rows) / max(sum(row["seconds"] for row in rows), 1e-9)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import filelock
 import pydantic
@@ -18,6 +18,7 @@ from nli4ct_jax.inference.ensemble import Thresholds
 from nli4ct_jax.inputs.layouts import Stage
 from nli4ct_jax.inputs.tokenizer import ControlTokens, Tokenizer
 from nli4ct_jax.models.config import ModelConfig
+from nli4ct_jax.training import hosts
 
 FORMAT_VERSION = 1
 _LOCK = ".lock"
@@ -33,6 +34,7 @@ class RunRecord:
     control_tokens: ControlTokens
     models: dict[Stage, ModelConfig]
     thresholds: Thresholds
+    base_digests: dict[Stage, str]  # Of the weights under the adapters, which the folder does not hold.
 
 
 class RunFolder:
@@ -44,7 +46,9 @@ class RunFolder:
         self.metrics = self.path / "metrics.jsonl"
         self.plot = self.path / "training.png"
         self._record = self.path / "run.json"
-        self._tokenizer = self.path / "tokenizer.json"
+        # The base checkpoint's config and tokenizer, as Hugging Face saves them.
+        self.base = self.path / "base"
+        self._tokenizer = self.base / "tokenizer.json"
 
     def best(self, stage: Stage) -> epath.Path:
         return self.path / stage / "best"
@@ -71,6 +75,9 @@ class RunFolder:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))
             raise UserError(f"{self._record} is damaged at {place} ({first['msg']}). Copy the run again.") from error
+
+    def exists(self) -> bool:
+        return self._record.exists()
 
     def has_tokenizer(self) -> bool:
         return self._tokenizer.exists()
@@ -106,19 +113,31 @@ class RunFolder:
         return record
 
     @contextlib.contextmanager
-    def training(self, record: RunRecord, tokenizer: Tokenizer) -> Iterator[None]:
+    def training(self, record: RunRecord, base_files: Callable[[], Mapping[str, bytes]]) -> Iterator[None]:
         """Makes the folder if it is new, and keeps other trainers out of it."""
         with contextlib.ExitStack() as stack:
-            with files.writing(self.name):
-                self.path.mkdir(parents=True, exist_ok=True)
-                try:
-                    if self._is_local:
-                        stack.enter_context(filelock.FileLock(os.fspath(self.path / _LOCK), blocking=False))
-                except filelock.Timeout as error:
-                    raise UserError(f"Another process is training in {self.name}. Wait, or change --out.") from error
-            # Looked at again under the lock, since another trainer may have been here while this one was starting.
-            if self.resumable_record(record.config, record.data_digest) is None:
-                files.write_whole(self._record, json.dumps(dataclasses.asdict(record), indent=2).encode())
-            if not self.has_tokenizer():
-                files.write_whole(self._tokenizer, tokenizer.backend.to_str().encode())
+            hosts.wait_for_all("before making the run folder")
+            if hosts.is_leader():
+                with files.writing(self.name):
+                    self.path.mkdir(parents=True, exist_ok=True)
+                    self._lock(stack)
+                    self._fill(record, base_files)
+            hosts.wait_for_all("after making the run folder")
             yield
+
+    def _lock(self, stack: contextlib.ExitStack) -> None:
+        try:
+            if self._is_local:
+                stack.enter_context(filelock.FileLock(os.fspath(self.path / _LOCK), blocking=False))
+        except filelock.Timeout as error:
+            raise UserError(f"Another process is training in {self.name}. Wait, or change --out.") from error
+
+    def _fill(self, record: RunRecord, base_files: Callable[[], Mapping[str, bytes]]) -> None:
+        # Looked at again under the lock, since another trainer may have been here while this one was starting.
+        if self.resumable_record(record.config, record.data_digest) is None:
+            files.write_whole(self._record, json.dumps(dataclasses.asdict(record), indent=2).encode())
+        if not self.has_tokenizer():
+            self.base.mkdir(exist_ok=True)
+            # The tokenizer goes last, since it stands for the others.
+            for name, content in sorted(base_files().items(), key=lambda item: item[0] == self._tokenizer.name):
+                files.write_whole(self.base / name, content)

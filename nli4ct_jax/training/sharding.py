@@ -1,29 +1,55 @@
 """Where arrays live. One mesh axis splits the rows of a batch; the model itself knows nothing of devices."""
 
 import functools
-from typing import TypeVar
+import math
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
+
+from nli4ct_jax import runtime
 
 Tree = TypeVar("Tree")
 
 AXIS = "data"
+# Splitting anything smaller costs more in messages than it saves in memory.
+_SMALLEST_SPLIT = 2048
 
 
 @functools.cache
 def mesh() -> Mesh:
-    return Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
+    """Each process's devices stand together, so that its share of a batch is one run of rows."""
+    devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
+    return Mesh(np.array(devices), (AXIS,), axis_types=(AxisType.Auto,))
 
 
-def replicated() -> NamedSharding:
-    return NamedSharding(mesh(), PartitionSpec())
+def along(axis: int | None, on: Mesh | AbstractMesh | None = None) -> NamedSharding:
+    """Split along `axis`, or replicated if it is None."""
+    return NamedSharding(on or mesh(), PartitionSpec() if axis is None else PartitionSpec(*[None] * axis, AXIS))
 
 
-def replicate(tree: Tree) -> Tree:
-    return jax.device_put(tree, replicated())
+def for_parameter(shape: tuple[int, ...], fsdp: bool, on: Mesh | AbstractMesh | None = None) -> NamedSharding:
+    """With `fsdp`, the largest divisible axis of a large matrix is split. A stack's axis of layers never is."""
+    devices = (on or mesh()).size
+    axes = [axis for axis in range(len(shape))[-2:] if shape[axis] % devices == 0]
+    splits = fsdp and axes and math.prod(shape[-2:]) >= _SMALLEST_SPLIT
+    return along(max(axes, key=shape.__getitem__) if splits else None, on)
 
 
-def split_rows(batch: Tree, axis: int = 0) -> Tree:
-    return jax.device_put(batch, NamedSharding(mesh(), PartitionSpec(*[None] * axis, AXIS)))
+def place(value: Any, fsdp: bool = False) -> jax.Array:
+    """Puts a parameter, which every process holds whole, on the mesh."""
+    # A CPU's devices share a buffer that JAX has aligned, where each would copy one that NumPy made.
+    host = np.asarray(jax.device_put(value) if runtime.on_cpu() else value)
+    return jax.make_array_from_callback(host.shape, for_parameter(host.shape, fsdp), lambda index: host[index])
+
+
+def own_rows(rows: int) -> slice:
+    """This process's share of a batch."""
+    share = rows // jax.process_count()
+    return slice(jax.process_index() * share, (jax.process_index() + 1) * share)
+
+
+def join_rows(share: Tree, axis: int) -> Tree:
+    """The whole batch on the mesh, from each process's share."""
+    return jax.make_array_from_process_local_data(along(axis), share)

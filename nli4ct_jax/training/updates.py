@@ -1,8 +1,10 @@
 """Feeds a stage's examples to the train step, one update at a time."""
 
+import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 
@@ -13,50 +15,55 @@ from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.training import sharding, step
+from nli4ct_jax.training.feed import Feed
 from nli4ct_jax.training.step import StepConfig, TrainState
 
 # The tokens that one device holds at once, unless --micro_batch_size says otherwise.
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 2048, 8192
+_CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 8192
 # A row length is compiled only if it saves this share of an epoch's tokens, and at least this many.
 _SHAPE_SHARE, _SHAPE_TOKENS = 0.01, 4000
 
 
 class Updates:
-    def __init__(
-        self, examples: Sequence[Example], window: int, batch_size: int, config: TrainConfig, spec: StepConfig
-    ):
-        self._examples = examples
+    def __init__(self, feed: Feed, window: int, batch_size: int, config: TrainConfig, spec: StepConfig):
+        self.feed = feed
         self._config = config
         self._spec = spec
-        sizes = [example.size for example in examples]
+        sizes = [example.size for example in feed.examples]
         lengths = batching.row_lengths(sizes, window, max(_SHAPE_SHARE * sum(sizes), _SHAPE_TOKENS))
         self.schedule = batching.Schedule(lengths, batch_size, config.seed)
         self.total = config.max_steps or config.epochs * self.schedule.steps_per_epoch
         self.compile_seconds = 0.0
-        self._compiled: dict[tuple[int, ...], jax.stages.Compiled] = {}
+        self._compiled: dict[object, jax.stages.Compiled] = {}
+
+    def examples_in_use(self) -> list[Example]:
+        """Fewer than all, where --max_steps ends training within the first epoch."""
+        first_epoch = itertools.islice(self.schedule.updates(), min(self.total, self.schedule.steps_per_epoch))
+        return [self.feed.examples[i] for chosen in first_epoch for i in chosen]
 
     def batches(self, first_step: int) -> Iterator[tuple[Batch, int]]:
         """Each update from `first_step` on, on the devices, with its count of real tokens."""
         for chosen in self.schedule.updates(first_step):
             length = int(self.schedule.lengths[chosen].max())
-            parts, rows = self._split(length)
-            examples = [self._examples[i] for i in chosen]
-            batch = batching.collate(examples, parts * rows, length, self._spec.model.feature_count)
-            update = Batch(*(x.reshape(parts, rows, *x.shape[1:]) for x in batch))
-            yield sharding.split_rows(update, axis=1), int(batch.token_count.sum())
+            tokens = sum(len(self.feed.examples[i].token_ids) for i in chosen)
+            yield self.feed.batch(chosen, self._split(length), length), tokens
 
     def apply(
         self, number: int, state: TrainState, frozen: Params, update: Batch
     ) -> tuple[TrainState, dict[str, jax.Array]]:
         """Starts update `number`, counted from 0. The old `state` is donated to it."""
         dials = step.dials(self._config, number, self.total)
-        shape = update.token_ids.shape
-        if shape not in self._compiled:
-            jax.block_until_ready(state)  # So that the update before is not timed as compilation.
+        grads, losses = self._call(update.token_ids.shape, step.gradient, state.params, frozen, update, dials)
+        state, norm = self._call("descend", step.descend, state, grads, dials)
+        return state, {**losses, "gradient_norm": norm}
+
+    def _call(self, key: object, function: Any, *arguments: Any) -> Any:
+        if key not in self._compiled:
+            jax.block_until_ready(arguments)  # So that the work before is not timed as compilation.
             start = time.perf_counter()
-            self._compiled[shape] = step.train_step.lower(self._spec, state, frozen, update, dials).compile()
+            self._compiled[key] = function.lower(self._spec, *arguments).compile()
             self.compile_seconds += time.perf_counter() - start
-        return self._compiled[shape](state, frozen, update, dials)
+        return self._compiled[key](*arguments)
 
     def _split(self, length: int) -> tuple[int, int]:
         """The number of micro-batches in an update, and the rows of each over all devices."""
@@ -64,5 +71,7 @@ class Updates:
         budget = _CPU_TOKENS if runtime.on_cpu() else _ACCELERATOR_TOKENS
         most = self._config.micro_batch_size or max(1, budget // length)
         per_device = math.ceil(self.schedule.batch_size / devices)
-        parts = math.ceil(per_device / most)
+        fewest = math.ceil(per_device / most)
+        # One more micro-batch is cheaper than filler rows.
+        parts = min((fewest, fewest + 1), key=lambda parts: parts * math.ceil(per_device / parts))
         return parts, math.ceil(per_device / parts) * devices

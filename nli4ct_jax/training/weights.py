@@ -1,0 +1,70 @@
+"""Where a stage's parameters come from: its base checkpoint, random values, or the run folder."""
+
+from collections.abc import Callable, Collection
+
+import jax
+
+from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.errors import UserError
+from nli4ct_jax.inputs.layouts import Stage
+from nli4ct_jax.models import model
+from nli4ct_jax.models.config import ModelConfig
+from nli4ct_jax.models.layers import ADAPTER_PARAMETERS
+from nli4ct_jax.models.model import Params
+from nli4ct_jax.models.pretrained import Pretrained
+from nli4ct_jax.training import sharding
+from nli4ct_jax.training.checkpoints import Checkpoints
+from nli4ct_jax.training.run_folder import RunFolder, RunRecord
+
+_EMBEDDING_TABLE = "encoder.embeddings.words"
+
+
+def shapes(config: ModelConfig) -> Params:
+    return model.parameters(model.blueprint(config))
+
+
+def stored_names(config: ModelConfig) -> list[str]:
+    """What a run folder holds. An adapter run leaves the rest to its base checkpoint."""
+    names = shapes(config)
+    return [
+        name for name in names if not config.adapter or config.is_new_head(name) or name.endswith(ADAPTER_PARAMETERS)
+    ]
+
+
+def trained_names(config: ModelConfig, settings: TrainConfig) -> list[str]:
+    return [name for name in stored_names(config) if not (settings.freeze_embeddings and name == _EMBEDDING_TABLE)]
+
+
+def pick(params: Params, names: Collection[str]) -> Params:
+    return {name: params[name] for name in names}
+
+
+def initial(config: ModelConfig, settings: TrainConfig, base: Pretrained) -> Params:
+    params = {name: sharding.place(value, settings.fsdp) for name, value in base.weights(config)}
+    new = model.initial_values(config, tuple(name for name in shapes(config) if name not in params), settings.seed)
+    return params | jax.tree.map(lambda value: sharding.place(value, settings.fsdp), new)
+
+
+def borrowed(record: RunRecord, stage: Stage, base: Callable[[], Pretrained], fsdp: bool = False) -> Params:
+    """The parameters that the run folder does not hold."""
+    config = record.models[stage]
+    if not config.adapter:
+        return {}
+    check_base(record, stage, base())
+    stored = stored_names(config)
+    return {name: sharding.place(value, fsdp) for name, value in base().weights(config) if name not in stored}
+
+
+def check_base(record: RunRecord, stage: Stage, base: Pretrained) -> None:
+    if (digest := record.base_digests.get(stage)) and base.tensors.digest != digest:
+        raise UserError(
+            f"The weights of {base.name} are not those that the run's adapters were trained on, whose digest is "
+            f'{digest}. Set "model" in run.json to a folder that holds those.'
+        )
+
+
+def best(folder: RunFolder, record: RunRecord, stage: Stage, base: Callable[[], Pretrained]) -> Params:
+    """All parameters of the stage's best checkpoint."""
+    config, checkpoints = record.models[stage], Checkpoints(folder.best(stage))
+    like = pick(shapes(config), stored_names(config))
+    return checkpoints.restore(checkpoints.steps()[-1], like) | borrowed(record, stage, base)

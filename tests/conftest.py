@@ -1,0 +1,58 @@
+import functools
+import importlib.resources
+import os
+import pathlib
+import shutil
+import tempfile
+
+import pytest
+from support import SHARED_DATA, run
+
+from nli4ct_jax import runtime
+
+
+def pytest_configure(config):
+    # Before JAX starts. The tests and their subprocesses share compiled programs, and leave the user's cache alone.
+    cache = tempfile.mkdtemp(prefix="nli4ct-tests-")
+    config.add_cleanup(functools.partial(shutil.rmtree, cache, ignore_errors=True))
+    os.environ["NLI4CT_CACHE"] = cache
+    runtime.configure()
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """The folder of a family's tiny checkpoint."""
+    import tiny
+
+    @functools.cache
+    def folder(name="deberta"):
+        return tiny.save(tmp_path_factory.mktemp(name), tiny.classifier(name, spread=0.1))
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, checkpoint):
+    """The folder of a short run on the sample, with the given flags. Tests must not change it."""
+
+    @functools.cache
+    def folder(*flags):
+        out = tmp_path_factory.mktemp("run")
+        run("train", f"--model={checkpoint()}", f"--out={out}", "--max_steps=6", "--eval_every=3", *flags)
+        return out
+
+    return folder
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """A copy of the bundled sample, to change at will."""
+    source = pathlib.Path(str(importlib.resources.files("nli4ct_jax.data") / "sample"))
+    return pathlib.Path(shutil.copytree(source, tmp_path / "sample"))
+
+
+@pytest.fixture(scope="session")
+def official():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the official NLI4CT files are not in ../shared/data")
+    return SHARED_DATA

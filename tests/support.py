@@ -1,0 +1,81 @@
+"""Ways to call the command line, and to make small inputs."""
+
+import contextlib
+import io
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+from nli4ct_jax.data.records import Case, Claim
+from nli4ct_jax.main import main
+
+ROOT = pathlib.Path(__file__).parent.parent
+SHARED_DATA = ROOT.parent / "shared" / "data"
+COMMAND = [sys.executable, "-m", "nli4ct_jax.main"]
+
+
+def call(*arguments):
+    """The exit status, standard output and standard error of a command, run in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = main([str(argument) for argument in arguments])
+    return status, out.getvalue(), err.getvalue()
+
+
+def run(*arguments):
+    status, out, err = call(*arguments)
+    assert status == 0, err
+    return out
+
+
+def refusal(*arguments):
+    """The one message of a command that fails."""
+    status, out, err = call(*arguments)
+    assert (status, out, err.count("Error: ")) == (1, "", 1), err
+    return err.partition("Error: ")[2]
+
+
+def start(*arguments, devices=2):
+    """A command in a process of its own."""
+    env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def finish(process):
+    try:
+        out, err = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert process.returncode == 0, err
+    return out
+
+
+def metrics(folder, name="loss"):
+    rows = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+    return [row[name] for row in rows if name in row]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def probabilities(text):
+    """Every probability in a predictions file, in order."""
+    records = json.loads(text).values()
+    values = [value for record in records for key, value in record.items() if key.endswith("probability")]
+    return [p for value in values for p in (value if isinstance(value, list) else [value])]
+
+
+@contextlib.contextmanager
+def editing(path):
+    content = json.loads(path.read_text())
+    yield content
+    path.write_text(json.dumps(content))
+
+
+def make_case(statement, *trials, label=None, evidence=None, section="Eligibility", name="claim"):
+    trial_ids = tuple(f"T{number}" for number in range(len(trials)))
+    return Case(Claim(name, statement, section, trial_ids, label, evidence), tuple(map(tuple, trials)))
