@@ -64,8 +64,10 @@ class TrainConfig:
     evidence_weight: float = _setting(2.0, "The weight of the evidence loss against the verdict's 1.", low=0)
     freeze_embeddings: bool = _setting(True, "Leave the table of word embeddings as it is.")
 
-    layout: Literal["trial_first", "paper"] = _setting(
-        "trial_first", "Put the trial before the claim, as NLI models were trained, or use the paper's input."
+    layout: Literal["trial_first", "paper", "prose", "statement"] = _setting(
+        "trial_first",
+        "Put the trial before the claim, as NLI models were trained, or use the paper's input. "
+        "For --mode=prompt also prose in place of separators, or the statement alone.",
     )
     long_sections: Literal["windows", "truncate"] = _setting(
         "windows", "Read a long section in overlapping windows, or cut it as the papers do."
@@ -99,6 +101,8 @@ class TrainConfig:
             if low is not None and value is not None and not (low <= value <= high and math.isfinite(value)):
                 allowed = f"{low} or more" if high == math.inf else f"from {low} to {high}"
                 raise UserError(f"--{field.name}={value} is out of range. Use a number {allowed}.")
+        if self.layout in ("prose", "statement") and self.mode != "prompt":
+            raise UserError(f"--layout={self.layout} is a variant of the prompt. Use it with --mode=prompt.")
 
     @property
     def peak_learning_rate(self) -> float:

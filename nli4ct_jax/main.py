@@ -13,7 +13,8 @@ from nli4ct_jax.training.interrupts import Interrupted
 
 # Each command's flags are the fields of the dataclasses that it takes.
 COMMANDS: dict[str, Callable[..., None]] = {
-    command.__name__: command for command in (commands.train, commands.predict, commands.evaluate, commands.score)
+    command.__name__: command
+    for command in (commands.train, commands.predict, commands.evaluate, commands.score, commands.export)
 }
 _HELP = {"--help", "-h", "--helpshort", "--helpfull"}
 

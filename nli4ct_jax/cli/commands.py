@@ -1,103 +1,79 @@
 """The commands. Each reads and checks its files first, and imports JAX only if and when it needs a model."""
 
-import dataclasses
 import json
 import logging
 import pathlib
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from nli4ct_jax import files
-from nli4ct_jax.cli.flags import flag
-from nli4ct_jax.config import Precision, TrainConfig
+from nli4ct_jax.cli import options
+from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.data import predictions as predictions_file
 from nli4ct_jax.data.claims import read_claims
+from nli4ct_jax.data.pairs import read_pairs
 from nli4ct_jax.data.records import Case, Claim, Prediction
 from nli4ct_jax.data.release import SAMPLE, Release
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import ensemble
 from nli4ct_jax.reporting import scores, terminal
 
-_DATA_HELP = "An NLI4CT zip or folder, nli4ct to download the 2023 release, or sample for the bundled fictional one."
-_JSON_HELP = "Print the scores as JSON, in fractions."
-
 log = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass(frozen=True)
-class TrainFlags:
-    data: str = flag(_DATA_HELP, SAMPLE)
-    out: str | None = flag("The run folder. By default, runs/<mode>.", None)
-
-
-@dataclasses.dataclass(frozen=True)
-class SystemFlags:
-    run: tuple[str, ...] = flag("A run folder, or several with commas, which are ensembled.")
-    weights: tuple[str, ...] | None = flag("The weight of each run. By default they count equally.", None)
-    max_evidence: int | None = flag("Keep at most this many evidence lines for a claim.", None)
-    precision: Precision = flag("The type of matrix products: auto is bfloat16 on accelerators only.", "auto")
-
-
-@dataclasses.dataclass(frozen=True)
-class PredictFlags:
-    claims: str = flag("NLI4CT's JSON, or a table (JSON Lines, CSV, Parquet) with the same columns and an id.")
-    trials: str = flag("A folder or zip of trials, or nli4ct or sample for theirs.")
-    out: str | None = flag("The JSON file to write. By default, standard output.", None)
-
-
-@dataclasses.dataclass(frozen=True)
-class EvaluateFlags:
-    data: str = flag(_DATA_HELP, SAMPLE)
-    split: Literal["train", "dev", "test"] = flag("The claims to score.", "dev")
-    json: bool = flag(_JSON_HELP, False)
-
-
-@dataclasses.dataclass(frozen=True)
-class ScoreFlags:
-    predictions: str = flag("A predictions file, from this or any other system.")
-    gold: str = flag("The labelled claims, in any format that predict reads.")
-    trials: str | None = flag("The trials, to check evidence indices against and for the every-line baseline.", None)
-    json: bool = flag(_JSON_HELP, False)
-
-
-def train(where: TrainFlags, config: TrainConfig) -> None:
+def train(where: options.Train, config: TrainConfig, hosts: options.Hosts) -> None:
     """Train a run, or resume it, and print its dev scores."""
-    release = _release(where.data)
-    train_cases, dev_cases = release.split("train"), release.split("dev")
-    out = where.out or f"runs/{config.mode}"
-    _start_jax()
+    if where.pairs:
+        if where.data or config.mode != "prompt":
+            raise UserError("--pairs trains a verdict alone, on its own tables. Leave out --data and --mode.")
+        train_cases, dev_cases = read_pairs(where.pairs, where.pair_labels)
+    else:
+        release = _release(where.data or SAMPLE)
+        train_cases, dev_cases = release.split("train"), release.split("dev")
+    out = where.out or f"runs/{'pairs' if where.pairs else config.mode}"
+    is_leader = _start_jax(hosts, rows_at_once=config.batch_size or len(train_cases))
     from nli4ct_jax.training import trainer
 
     trainer.train(config, train_cases, dev_cases, out)
-    predictions = _predict(SystemFlags(run=(out,), precision=config.precision), dev_cases)
-    print(f"Dev scores of {out}\n")
-    _print_scores([case.claim for case in dev_cases], predictions, dev_cases, as_json=False)
-    print(f"\nThe first dev claim\n\n{terminal.format_verdict(dev_cases[0], predictions[dev_cases[0].claim.id])}")
+    system = options.System(run=(out,), precision=config.precision)
+    predictions = _predict(system, [1.0], dev_cases)
+    if is_leader:
+        print(f"Dev scores of {out}\n")
+        _print_scores([case.claim for case in dev_cases], predictions, dev_cases, as_json=False)
+        print(f"\nThe first dev claim\n\n{terminal.format_verdict(dev_cases[0], predictions[dev_cases[0].claim.id])}")
 
 
-def predict(system: SystemFlags, where: PredictFlags) -> None:
+def predict(system: options.System, where: options.Predict, hosts: options.Hosts) -> None:
     """Write each claim's verdict and evidence."""
+    weights = _weights(system)
     cases = Release(where.trials).cases(read_claims(_path(where.claims)), where.claims)
     if where.out:
         predictions_file.check_destination(_path(where.out))
-    text = predictions_file.format_predictions(_predict(system, cases))
-    if where.out:
+    is_leader = _start_jax(hosts, rows_at_once=len(cases))
+    text = predictions_file.format_predictions(_predict(system, weights, cases))
+    if is_leader and where.out:
         files.write_whole(_path(where.out), text.encode())
         log.info("Wrote %d predictions to %s.", len(cases), where.out)
-    else:
+    elif is_leader:
         sys.stdout.write(text)
 
 
-def evaluate(system: SystemFlags, what: EvaluateFlags) -> None:
+def evaluate(system: options.System, what: options.Evaluate, hosts: options.Hosts) -> None:
     """Predict a split of the data, and score it."""
+    weights = _weights(system)
     cases = _release(what.data).split(what.split)
     if unlabelled := [case.claim.id for case in cases if case.claim.label is None]:
         raise UserError(f"Claim {unlabelled[0]} of {what.split}.json has no Label to score against. Use predict.")
-    _print_scores([case.claim for case in cases], _predict(system, cases), cases, what.json)
+    if what.gold_evidence and any(case.claim.evidence is None for case in cases):
+        raise UserError(f"--gold_evidence needs evidence labels, which {what.split}.json lacks. Leave the flag out.")
+    is_leader = _start_jax(hosts, rows_at_once=len(cases))
+    predictions = _predict(system, weights, cases, what.gold_evidence)
+    if is_leader:
+        _print_scores([case.claim for case in cases], predictions, cases, what.json)
 
 
-def score(what: ScoreFlags) -> None:
+def score(what: options.Score) -> None:
     """Score a predictions file by the official measures."""
     claims = read_claims(_path(what.gold))
     predictions = predictions_file.read_predictions(_path(what.predictions))
@@ -110,8 +86,20 @@ def score(what: ScoreFlags) -> None:
         log.info("%d predictions are for claims that %s does not hold, and were not scored.", extra, what.gold)
 
 
+def export(what: options.Export) -> None:
+    """Write a run's encoder, adapters merged, as a Hugging Face folder."""
+    _start_jax(options.Hosts(), rows_at_once=1)
+    from nli4ct_jax.inputs.layouts import Stage
+    from nli4ct_jax.training import export
+
+    classifies = export.export(what.run, Stage(what.stage) if what.stage else None, _path(what.out))
+    log.info("Wrote %s, which loads in %s.", what.out, "AutoModel" + "ForSequenceClassification" * classifies)
+
+
 def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """Defaults that depend on other flags."""
+    if "pairs" in given:
+        return {"mode": "prompt"}
     return {"model": "xsmall"} if given.get("data", SAMPLE) == SAMPLE else {}
 
 
@@ -125,13 +113,26 @@ def _release(data: str) -> Release:
     return Release(data)
 
 
-def _start_jax() -> None:
+def _start_jax(hosts: options.Hosts, rows_at_once: int) -> bool:
+    """Returns whether this process is the one that writes logs and results."""
+    given = [value is not None for value in (hosts.coordinator, hosts.processes, hosts.process_id)]
+    if any(given) and not (all(given) and hosts.process_id in range(hosts.processes or 0)):
+        raise UserError(
+            "Give --coordinator, --processes and --process_id together, with an id from 0 to processes - 1."
+        )
     from nli4ct_jax import runtime
 
-    runtime.configure()
+    runtime.configure(rows_at_once)
+    if not (hosts.distributed or hosts.coordinator):
+        return True
+    is_leader = runtime.join_hosts(hosts.coordinator, hosts.processes, hosts.process_id)
+    if not is_leader:
+        logging.getLogger("nli4ct_jax").setLevel(logging.ERROR)
+    return is_leader
 
 
-def _predict(system: SystemFlags, cases: Sequence[Case]) -> dict[str, Prediction]:
+def _weights(system: options.System) -> list[float]:
+    """Checks the flags that need no model."""
     try:
         weights = [float(weight) for weight in system.weights or ["1"] * len(system.run)]
     except ValueError as error:
@@ -139,10 +140,15 @@ def _predict(system: SystemFlags, cases: Sequence[Case]) -> dict[str, Prediction
     ensemble.check_weights(weights, len(system.run))
     if system.max_evidence is not None and system.max_evidence < 1:
         raise UserError(f"--max_evidence={system.max_evidence} is out of range. Use a number 1 or more.")
-    _start_jax()
+    return weights
+
+
+def _predict(
+    system: options.System, weights: Sequence[float], cases: Sequence[Case], gold_evidence: bool = False
+) -> dict[str, Prediction]:
     from nli4ct_jax.inference import runs
 
-    members = [runs.Run(location, system.precision) for location in system.run]
+    members = [runs.Run(location, system.precision, gold_evidence) for location in system.run]
     return runs.predict(members, cases, weights, system.max_evidence)
 
 

@@ -1,6 +1,7 @@
 """Each command's flags, made from the fields of its dataclasses. No other module knows of absl."""
 
 import dataclasses
+import pathlib
 import textwrap
 import types
 import typing
@@ -12,6 +13,7 @@ from absl import flags
 from nli4ct_jax import files
 from nli4ct_jax.errors import UserError
 
+_MAX_NESTING = 16
 _DEFINE = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -37,8 +39,7 @@ def parse(command: str, groups: Sequence[type], arguments: Sequence[str]) -> dic
             _DEFINE[typing.get_origin(kind) or kind](field.name, None, field.metadata["help"], flag_values=values)
     cure = f"See `nli4ct {command} --help`."
     try:
-        with files.reading("--flagfile"):
-            _, *stray = values([command, *arguments])
+        _, *stray = values([command, *expand(arguments)])
     except flags.Error as error:
         raise UserError(f"{str(error).removeprefix('ERROR:: ').rstrip('. ')}. {cure}") from error
     if stray:
@@ -50,6 +51,23 @@ def parse(command: str, groups: Sequence[type], arguments: Sequence[str]) -> dic
         if field.default is dataclasses.MISSING and field.name not in given:
             raise UserError(f"{command} needs --{field.name}. {field.metadata['help']}")
     return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
+
+
+def expand(arguments: Sequence[str], folder: pathlib.Path = pathlib.Path(), depth: int = 0) -> list[str]:
+    """Puts each --flagfile's lines in its place. One that names another does so from its own folder."""
+    expanded, rest = [], iter(arguments)
+    for argument in rest:
+        name, _, value = argument.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            expanded.append(argument)
+            continue
+        path = folder / pathlib.Path(value or next(rest, "")).expanduser()
+        if depth > _MAX_NESTING:
+            raise UserError(f"{path} includes itself. Remove that --flagfile line.")
+        with files.reading(path):
+            lines = map(str.strip, path.read_text("utf-8-sig").splitlines())
+        expanded += expand([line for line in lines if line and not line.startswith("#")], path.parent, depth + 1)
+    return expanded
 
 
 def build(group: type, given: dict[str, Any]) -> Any:
@@ -72,7 +90,11 @@ def _fields(groups: Sequence[type]) -> list[dataclasses.Field]:
 
 def _kind(field: dataclasses.Field) -> Any:
     """The field's type, without `| None`."""
-    return typing.get_args(field.type)[0] if isinstance(field.type, types.UnionType) else field.type
+    return (
+        typing.get_args(field.type)[0]
+        if typing.get_origin(field.type) in (types.UnionType, typing.Union)
+        else field.type
+    )
 
 
 def _usage(field: dataclasses.Field) -> str:

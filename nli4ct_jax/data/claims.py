@@ -12,6 +12,7 @@ from nli4ct_jax.errors import UserError
 
 # Real claims stay under 500 characters. The model's own limit, in tokens, is checked when a claim is laid out.
 MAX_STATEMENT_CHARACTERS = 10_000
+_COLUMNS = ("id", "Statement", "Section_id", "Primary_id")
 
 
 def read_claims(path: Traversable) -> list[Claim]:
@@ -27,7 +28,7 @@ def read_claims(path: Traversable) -> list[Claim]:
 
 def _records(path: Traversable) -> Iterator[tuple[str, Fields]]:
     if not path.name.lower().endswith(".json"):
-        for place, row in tables.read_rows(pathlib.Path(str(path))):
+        for place, row in tables.read_rows(pathlib.Path(str(path)), _COLUMNS, header_words=("Statement",)):
             fields = Fields(row, f"{path}, {place}")
             yield fields.text("id"), fields
         return

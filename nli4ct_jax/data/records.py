@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 SECTIONS = ("Intervention", "Eligibility", "Results", "Adverse Events")
+NO_SECTION = ""  # Of a general NLI pair, whose one line is its premise.
 ROLES = ("Primary", "Secondary")
 ENTAILMENT, CONTRADICTION = "Entailment", "Contradiction"
 

@@ -1,11 +1,12 @@
-"""Reads the rows of a claims table: CSV, JSON Lines or Parquet."""
+"""Reads the rows of a table: CSV, JSON Lines or Parquet."""
 
 import csv
+import functools
 import glob
 import io
 import pathlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nli4ct_jax import files
@@ -15,21 +16,31 @@ from nli4ct_jax.errors import UserError
 # A row, after the words that tell a user where to find it.
 Rows = Iterator[tuple[str, Any]]
 
-_REQUIRED_COLUMNS = ("id", "Statement", "Section_id", "Primary_id")
+TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl")
 
 
-def read_rows(path: pathlib.Path) -> Rows:
-    readers = {".csv": _csv_rows, ".tsv": _csv_rows, ".jsonl": _json_lines, ".parquet": _parquet_rows}
+def read_rows(path: pathlib.Path, columns: Sequence[str], header_words: Sequence[str]) -> Rows:
+    """`columns` are those to ask for where there is no header, which is the first row with one of `header_words`."""
+    csv_rows = functools.partial(_csv_rows, columns=columns, header_words=header_words)
+    readers: dict[str, Callable[[pathlib.Path], Rows]] = {
+        ".csv": csv_rows,
+        ".tsv": csv_rows,
+        ".jsonl": _json_lines,
+        ".parquet": _parquet_rows,
+    }
     if path.suffix.lower() not in readers:
         raise UserError(f"{path}: claims are read from .json, {', '.join(readers)} files. Save it as one of them.")
     with files.reading(path):
         yield from readers[path.suffix.lower()](path)
 
 
-def _csv_rows(path: pathlib.Path) -> Rows:
+def _csv_rows(path: pathlib.Path, columns: Sequence[str], header_words: Sequence[str]) -> Rows:
     """Every cell stays text: a typed reader would turn the id 007 into 7, and the claim NA into nothing."""
     text = path.read_bytes().decode("utf-8-sig")
-    delimiter, header_line, header = _find_header(path, text)
+    found = _find_header(text, set(map(canonical, header_words)))
+    if found is None:
+        raise UserError(f"{path} has no header row. Name the columns {', '.join(columns)}.")
+    delimiter, header_line, header = found
     named = [column for column, name in enumerate(header) if name.strip()]
     if len({header[column] for column in named}) < len(named):
         raise UserError(f"{path}, line {header_line}: two columns have the same name. Rename one.")
@@ -45,14 +56,14 @@ def _csv_rows(path: pathlib.Path) -> Rows:
         raise UserError(f"{path}, line {reader.line_num}: broken CSV ({error}).") from error
 
 
-def _find_header(path: pathlib.Path, text: str) -> tuple[str, int, list[str]]:
-    """The delimiter, number and cells of the first line that names a Statement column; titles may precede it."""
+def _find_header(text: str, words: set[str]) -> tuple[str, int, list[str]] | None:
+    """The delimiter, number and cells of the header; titles may precede it."""
     for number, line in enumerate(io.StringIO(text, newline=""), start=1):
         for delimiter in ",;\t":
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
-            if len(cells) > 1 and "statement" in map(canonical, cells):
+            if len(cells) > 1 and not words.isdisjoint(map(canonical, cells)):
                 return delimiter, number, cells
-    raise UserError(f"{path} has no header row. Name the columns {', '.join(_REQUIRED_COLUMNS)}.")
+    return None
 
 
 def _json_lines(path: pathlib.Path) -> Rows:

@@ -22,6 +22,10 @@ _CLAIMS_AT_ONCE = 2048
 LineScores = Float[np.ndarray, " lines"] | None
 
 
+def gold_scores(cases: Sequence[Case]) -> list[LineScores]:
+    return [None if case.gold_lines is None else np.array(case.gold_lines, float) for case in cases]
+
+
 @dataclasses.dataclass(frozen=True)
 class Predictor:
     layout: Layout

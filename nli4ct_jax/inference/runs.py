@@ -10,7 +10,7 @@ from nli4ct_jax.data.records import Case, Prediction
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import ensemble
 from nli4ct_jax.inference.forward import Network
-from nli4ct_jax.inference.predictor import Predictor
+from nli4ct_jax.inference.predictor import Predictor, gold_scores
 from nli4ct_jax.inputs.layouts import STAGES, Layout
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.training import weights
@@ -24,11 +24,15 @@ log = logging.getLogger(__name__)
 class Run:
     """A saved run. Its weights are loaded one stage at a time, and only while they are in use."""
 
-    def __init__(self, location: str, precision: Precision = "auto"):
+    def __init__(self, location: str, precision: Precision = "auto", gold_evidence: bool = False):
+        """With `gold_evidence`, a pipeline's verdict stage reads the labelled lines."""
+        self._gold_evidence = gold_evidence
         self._folder = RunFolder(location)
         self._record = self._folder.record()
         self._compute = Compute(runtime.matmul_dtype(precision))
         config = self._record.config
+        if gold_evidence and config.mode != "pipeline":
+            raise UserError(f"{location} is a {config.mode} run, and only a pipeline takes --gold_evidence.")
         for stage in STAGES[config.mode]:
             if not Checkpoints(self._folder.best(stage)).steps():
                 raise UserError(f"{location} has no {stage} model yet. Run its train command again to finish it.")
@@ -46,7 +50,9 @@ class Run:
         found = self._predictor(first).probabilities(cases)
         for layout in later:
             evidence = [each.evidence for each in found]
-            verdicts = self._predictor(layout).probabilities(cases, evidence)
+            verdicts = self._predictor(layout).probabilities(
+                cases, gold_scores(cases) if self._gold_evidence else evidence
+            )
             found = [ensemble.Probabilities(v.entailment, lines) for v, lines in zip(verdicts, evidence, strict=True)]
         return ensemble.Member(found, self._record.thresholds)
 

@@ -11,6 +11,8 @@ from nli4ct_jax.inputs.examples import ABSENT, TOKENS_PER_SLOT, Example
 
 # Row lengths come from one ladder, so that other data meets the same compiled programs in the cache.
 _LADDER = (*range(16, 64, 8), *range(64, 128, 16), *range(128, 512, 32), *range(512, 8192, 64))
+# Training compiles a row length only if it saves this share of an epoch's tokens, and at least this many.
+_SHAPE_SHARE, _SHAPE_TOKENS = 0.01, 4000
 
 
 class Batch(NamedTuple):
@@ -70,6 +72,10 @@ def row_lengths(sizes: Sequence[int], limit: int, shape_cost: float) -> Int[np.n
             return lengths
         cheapest = padding.argmin()
         lengths[lengths == used[cheapest]] = used[cheapest + 1]
+
+
+def training_lengths(sizes: Sequence[int], limit: int) -> Int[np.ndarray, " examples"]:
+    return row_lengths(sizes, limit, max(_SHAPE_SHARE * sum(sizes), _SHAPE_TOKENS))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Template:
             spans += [ABSENT] * (len(ids) - len(spans)) + [max(number, ABSENT)] * len(piece.tokens)
             ids += piece.tokens
         ids += self.control.end if self.claim_first else self.control.middle
-        second_segment = premise_start if self.claim_first else len(ids)
+        second_segment = premise_start if self.claim_first and self.control.middle else len(ids)
         if not self.claim_first:
             ids += self.claim + self.control.end
         return ids, spans + [ABSENT] * (len(ids) - len(spans)), second_segment

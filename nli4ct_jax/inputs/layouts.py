@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.data.records import ENTAILMENT, Case
+from nli4ct_jax.data.records import ENTAILMENT, NO_SECTION, Case
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inputs import features
 from nli4ct_jax.inputs.examples import ABSENT, Example, Piece, Template
@@ -95,18 +95,24 @@ class Layout:
         encode, control, style = self.tokenizer.encode, self.tokenizer.control, self.config.layout
         plain = Template(control, encode(case.claim.statement, opens=True))
         # A general NLI pair has a premise, and no trial or section to name.
-        if self.stage == Stage.EVIDENCE or not case.claim.trial_ids:
+        if self.stage == Stage.EVIDENCE or case.claim.section == NO_SECTION:
             return dataclasses.replace(plain, claim_first=self.stage != Stage.EVIDENCE and style != "trial_first")
         trials, section = len(case.lines), case.claim.section
         primary, secondary = encode("primary trial:", opens=self.stage != Stage.PROMPT), encode("secondary trial:")
         named = dataclasses.replace(plain, claim_first=style != "trial_first", openers=(primary, secondary)[:trials])
         separator, comma = (control.separator,), encode(",", opens=True)
         separated = dataclasses.replace(named, openers=((), separator)[:trials])
+        one_text = dataclasses.replace(control, middle=())
         match self.stage, style:
             case Stage.PROMPT, "trial_first":
                 return dataclasses.replace(named, preamble=encode(f"{section} of the", opens=True), joiner=comma)
             case Stage.PROMPT, "paper":
                 return dataclasses.replace(separated, preamble=encode(section, opens=True) + separator, joiner=comma)
+            case Stage.PROMPT, "prose":
+                openers = tuple(encode(f"the evidence from CTR{number + 1} is") for number in range(trials))
+                return Template(one_text, plain.claim, True, encode(f"the section is {section}"), openers, comma)
+            case Stage.PROMPT, "statement":
+                return Template(one_text, plain.claim, claim_first=True)
             case Stage.JOINT, "paper":
                 return dataclasses.replace(separated, joiner=separator)
         return named
@@ -120,6 +126,7 @@ class _Sheet:
         self._case = case
         self._template = layout.template(case)
         self._truncates = layout.config.long_sections == "truncate"
+        self._reads_no_lines = layout.config.layout == "statement"
         self._room = layout.window - self._template.overhead
         if self._room < _MIN_ROOM:
             length = len(self._template.claim)
@@ -129,7 +136,7 @@ class _Sheet:
             )
 
     def is_cut(self) -> bool:
-        if not self._truncates or self._layout.stage == Stage.VERDICT:
+        if not self._truncates or self._layout.stage == Stage.VERDICT or self._reads_no_lines:
             return False
         lines = self.fitter.lines
         groups = [[line] for line in lines] if self._layout.stage == Stage.EVIDENCE else [lines]
@@ -157,6 +164,8 @@ class _Sheet:
         return [self._example(window, gold, is_whole) for window in windows]
 
     def verdict_example(self, scores: Float[np.ndarray, " lines"] | None, threshold: float) -> Example:
+        if self._reads_no_lines:
+            return self._example(Window([]), gold=None, is_whole=True)
         fitter = self.fitter
         ranked = np.argsort(-(features.word_overlap(self._case) if scores is None else scores), kind="stable")
         if self._layout.stage == Stage.VERDICT and scores is not None:

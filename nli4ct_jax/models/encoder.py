@@ -29,6 +29,7 @@ class Compute:
 
     dtype: str = "float32"
     remat: bool = False
+    unroll: bool = False  # Compiles each layer apart, which takes far longer. The benchmark compares the two.
 
 
 class Pass(NamedTuple):
@@ -134,7 +135,7 @@ class Encoder(nnx.Module):
         stack = (blocks, self._positions(layers, queries, x.shape[1], how), np.array(layers))
         if narrows:  # Its output has another shape than its input, which a scan cannot carry.
             return body(x, jax.tree.map(lambda leaf: leaf[0], stack))[0]
-        return jax.lax.scan(body, x, stack)[0]
+        return jax.lax.scan(body, x, stack, unroll=how.compute.unroll or 1)[0]
 
     def _positions(self, layers: range, queries: int, length: int, how: Pass) -> Positions:
         """Far distances share rows of the table, so rows are projected first and then repeated, outside the layers."""

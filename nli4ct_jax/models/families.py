@@ -22,6 +22,7 @@ class Family:
     # A sequence classifier's hidden layer, if it has one, and its output layer.
     classifier: tuple[str | None, str]
     classifier_activation: str | None = "tanh"
+    activation_setting: str | None = None  # The key of config.json that sets it, where one does.
     transposed: bool = False  # Whether matrices are stored as (inputs, outputs).
 
 
@@ -226,7 +227,13 @@ def _bart_names() -> Names:
 _ROBERTA_HEAD = ("classifier.dense", "classifier.out_proj")
 _FAMILIES = {
     "bert": Family("bert.", _bert, _bert_names(), ("bert.pooler.dense", "classifier")),
-    "deberta-v2": Family("deberta.", _deberta, _bert_names("_proj"), ("pooler.dense", "classifier"), "gelu"),
+    "deberta-v2": Family(
+        "deberta.",
+        _deberta,
+        _bert_names("_proj"),
+        ("pooler.dense", "classifier"),
+        activation_setting="pooler_hidden_act",
+    ),
     "roberta": Family("roberta.", _roberta, _bert_names(), _ROBERTA_HEAD),
     "xlm-roberta": Family("roberta.", _roberta, _bert_names(), _ROBERTA_HEAD),
     "electra": Family("electra.", _electra, _bert_names(), _ROBERTA_HEAD, "gelu"),

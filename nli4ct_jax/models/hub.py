@@ -12,7 +12,7 @@ import huggingface_hub
 import ml_dtypes  # noqa: F401 (teaches NumPy the bfloat16 in which some checkpoints are stored)
 import numpy as np
 import safetensors
-import tqdm
+import tqdm.auto
 
 from nli4ct_jax import files
 from nli4ct_jax.config import MODEL_ALIASES
@@ -21,11 +21,12 @@ from nli4ct_jax.errors import UserError
 _SAFETENSORS, _SHARDS, _PICKLE = "model.safetensors", "model-*.safetensors", "pytorch_model.bin"
 
 
-class _Bar(tqdm.tqdm):
+class _Bar(tqdm.auto.tqdm):
     """Appears only once a download takes time, and so not for files that are in the cache."""
 
     def __init__(self, *args: Any, **kwargs: Any):
-        super().__init__(*args, **kwargs | {"delay": 2, "disable": None})
+        kwargs.update(delay=2, disable=None)
+        super().__init__(*args, **kwargs)
 
 
 def fetch(name: str, patterns: list[str]) -> pathlib.Path:

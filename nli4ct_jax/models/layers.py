@@ -62,5 +62,6 @@ class Norm(nnx.Module):
         self.epsilon = epsilon
 
     def __call__(self, x: Float[Array, "... width"]) -> Float[Array, "... width"]:
-        normal = jax.nn.standardize(x, epsilon=self.epsilon, algorithm="stable")
+        centred = x - x.mean(-1, keepdims=True)
+        normal = centred * jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + self.epsilon)
         return normal * self.scale[...] + self.bias[...]

@@ -111,8 +111,10 @@ class Pretrained:
 
     def classifier(self, keep: bool) -> ClassifierConfig:
         """The family's classifier; with `keep`, the checkpoint's own if its labels are named as an NLI model's are."""
-        activation = self.written_config.get("pooler_hidden_act", self.family.classifier_activation)
         kept = keep and bool(self._nli_rows()) and all(map(self._plain_names.get, self._classifier_tensors().values()))
+        activation = self.family.classifier_activation
+        if kept and self.family.activation_setting:
+            activation = getattr(self.library_config, self.family.activation_setting)
         return ClassifierConfig(activation, kept)
 
     def load_encoder(self) -> Encoder:

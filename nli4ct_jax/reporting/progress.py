@@ -24,6 +24,7 @@ def bar(title: str, total: int, unit: str, initial: int = 0, leave: bool = True)
         miniters=0,
         delay=0 if leave else seconds,
         smoothing=0.02,
+        disable=not logging.getLogger("nli4ct_jax").isEnabledFor(logging.INFO),
     )
 
 

@@ -56,6 +56,8 @@ class TrainedRun(Pretrained):
             "id2label": dict(enumerate(_LABELS)),
             "label2id": {label: number for number, label in enumerate(_LABELS)},
         }
+        if self.config.classifier and self.family.activation_setting:
+            self.written_config[self.family.activation_setting] = self.config.classifier.activation
         for stale in ("num_labels", "_num_labels", "problem_type"):
             self.written_config.pop(stale, None)
 

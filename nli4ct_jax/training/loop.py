@@ -14,7 +14,7 @@ from nli4ct_jax.data.records import Case
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import ensemble
 from nli4ct_jax.inference.forward import Network
-from nli4ct_jax.inference.predictor import Predictor
+from nli4ct_jax.inference.predictor import Predictor, gold_scores
 from nli4ct_jax.inputs.layouts import Layout, Stage
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.model import Params
@@ -184,8 +184,8 @@ class StageTrainer:
         network, thresholds = self._network(self._state.params), self._record.thresholds
         predictor = Predictor(self._layout, network, thresholds, self._cache)
         # The pipeline's verdict stage is scored on gold evidence, as it is trained: the stages choose independently.
-        gold = [None if case.gold_lines is None else np.array(case.gold_lines, float) for case in self._dev]
-        found = predictor.probabilities(self._dev, gold if self._stage == Stage.VERDICT else None, self._poll)
+        gold = gold_scores(self._dev) if self._stage == Stage.VERDICT else None
+        found = predictor.probabilities(self._dev, gold, self._poll)
         predictions = ensemble.decide(self._dev, ensemble.Member(found, thresholds))
         dev = scores.measures([case.claim for case in self._dev], predictions)
         deciding = {"evidence": "f1", "verdict": self._config.select_by}

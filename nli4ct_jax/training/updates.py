@@ -15,13 +15,11 @@ from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.training import sharding, step
-from nli4ct_jax.training.feed import Feed
+from nli4ct_jax.training.feed import Feed, Indices
 from nli4ct_jax.training.step import StepConfig, TrainState
 
 # The tokens that one device holds at once, unless --micro_batch_size says otherwise.
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 8192
-# A row length is compiled only if it saves this share of an epoch's tokens, and at least this many.
-_SHAPE_SHARE, _SHAPE_TOKENS = 0.01, 4000
 
 
 class Updates:
@@ -29,8 +27,7 @@ class Updates:
         self.feed = feed
         self._config = config
         self._spec = spec
-        sizes = [example.size for example in feed.examples]
-        lengths = batching.row_lengths(sizes, window, max(_SHAPE_SHARE * sum(sizes), _SHAPE_TOKENS))
+        lengths = batching.training_lengths([example.size for example in feed.examples], window)
         self.schedule = batching.Schedule(lengths, batch_size, config.seed)
         self.total = config.max_steps or config.epochs * self.schedule.steps_per_epoch
         self.compile_seconds = 0.0
@@ -44,9 +41,11 @@ class Updates:
     def batches(self, first_step: int) -> Iterator[tuple[Batch, int]]:
         """Each update from `first_step` on, on the devices, with its count of real tokens."""
         for chosen in self.schedule.updates(first_step):
-            length = int(self.schedule.lengths[chosen].max())
-            tokens = sum(len(self.feed.examples[i].token_ids) for i in chosen)
-            yield self.feed.batch(chosen, self._split(length), length), tokens
+            yield self.batch(chosen), sum(len(self.feed.examples[i].token_ids) for i in chosen)
+
+    def batch(self, chosen: Indices) -> Batch:
+        length = int(self.schedule.lengths[chosen].max())
+        return self.feed.batch(chosen, self._split(length), length)
 
     def apply(
         self, number: int, state: TrainState, frozen: Params, update: Batch

@@ -1,0 +1,1 @@
+"""This project against PyTorch and ONNX Runtime, side by side. docs/performance.md gives the method."""

@@ -1,0 +1,128 @@
+"""This project, through the classes that `train` and `predict` use."""
+
+import functools
+import time
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.benchmark.workload import HEAD_WIDTH, WINDOW, Prepared, Workload
+from nli4ct_jax import runtime
+from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.inference import forward
+from nli4ct_jax.models import block, distances, families
+from nli4ct_jax.models.attention import Positions
+from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
+from nli4ct_jax.models.dropout import Dropout
+from nli4ct_jax.models.encoder import Compute
+from nli4ct_jax.models.layers import product
+from nli4ct_jax.models.model import Params
+from nli4ct_jax.training import sharding, step, weights
+from nli4ct_jax.training.feed import Feed
+from nli4ct_jax.training.updates import Updates
+
+
+def prepare(load: Workload, system: str) -> Prepared:
+    _start()
+    if system == "jax-cudnn":
+        block.attend = functools.partial(library_attention, implementation="cudnn")
+    config = ModelConfig(
+        encoder=families.family(load.model, "deberta-v2").config(load.settings()),
+        head_width=HEAD_WIDTH,
+        evidence={"joint": "spans", "evidence": "first_token"}.get(load.stage),
+        feature_count=load.feature_count,
+        gate="soft" if load.stage == "joint" else None,
+        classifier=None if load.stage == "evidence" else ClassifierConfig("gelu"),
+    )
+    rng = np.random.default_rng(0)
+    params = {
+        name: sharding.place(_random(rng, like.shape, float(name.endswith(".scale"))))
+        for name, like in weights.shapes(config).items()
+    }
+    compute = Compute(load.precision, unroll=system == "jax-unrolled")
+    return (_training if load.trains else _prediction)(load, config, compute, params)
+
+
+def _start() -> None:
+    runtime.configure()
+    jax.config.update("jax_enable_compilation_cache", False)  # Compile times are cold ones.
+
+
+def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np.ndarray:
+    values = rng.standard_normal(shape, np.float32)
+    values *= 0.02
+    values += mean
+    return values
+
+
+def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
+    settings = TrainConfig(dropout=load.dropout)
+    spec = step.StepConfig.of(settings, config, compute)
+    state = step.initial_state(spec, {name: frozen.pop(name) for name in weights.trained_names(config, settings)})
+    # The whole split stands behind the timed examples, so that rows get the lengths of a real run.
+    rng = np.random.default_rng(0)
+    others = functools.cache(lambda size: load.example(size, rng))
+    examples = [example for group in load.groups() for example in group] + list(map(others, load.sizes().tolist()))
+    updates = Updates(Feed(examples, config), WINDOW, load.rows, settings, spec)
+
+    def run() -> None:
+        nonlocal state
+        for number, chosen in enumerate(np.arange(load.batches * load.rows).reshape(load.batches, -1)):
+            state, _ = updates.apply(number, state, frozen, updates.batch(chosen))
+        jax.block_until_ready(state)
+
+    return Prepared(run, run)
+
+
+def _prediction(load: Workload, config: ModelConfig, compute: Compute, params: Params) -> Prepared:
+    network, feeds = forward.Network(config, compute, params), [Feed(group, config) for group in load.groups()]
+
+    def run() -> object:
+        return [list(network.run(forward.predict_step, feed, WINDOW)) for feed in feeds]
+
+    return Prepared(run, run)
+
+
+def library_attention(
+    query: jax.Array,
+    key: jax.Array,
+    value: jax.Array,
+    positions: Positions,
+    mask: jax.Array,
+    dropout: Dropout,
+    dtype: str,
+    implementation: str,
+) -> jax.Array:
+    """`attention.attend` on JAX's fused kernel, with the position terms as its bias."""
+    if dropout.rate:
+        raise ValueError("the fused kernel has no attention dropout; pass --dropout=0")
+    scale = (3 * query.shape[-1]) ** -0.5
+    terms = distances.scores(query, positions.key, key.shape[2], dtype)
+    terms += distances.scores(key, positions.query, query.shape[2], dtype).mT
+    bias = jnp.where(mask, terms * scale, -1e4).swapaxes(0, 1).astype(dtype)
+    inputs = (jnp.moveaxis(x, 0, 2).astype(dtype) for x in (query, key, value))
+    # cuDNN takes only even lengths, and so not the last layer's single query.
+    chosen = "xla" if query.shape[2] % 2 else implementation
+    attended = jax.nn.dot_product_attention(*inputs, bias, scale=scale, implementation=chosen)
+    return jnp.moveaxis(attended, 2, 0).astype(jnp.float32)
+
+
+def machine(precision: str) -> dict[str, object]:
+    """The device, and the best rate of large matrix products on it."""
+    _start()
+    dtype, size = runtime.matmul_dtype(precision), 2048 if runtime.on_cpu() else 8192
+    rows = size * jax.device_count()
+    a, b = sharding.join_rows(np.ones((rows, size), np.float32), 0).astype(dtype), jnp.ones((size, size), dtype)
+    multiply, seconds = jax.jit(lambda a, b: product("ik,jk->ij", a, b, dtype)), []
+    for _ in range(8):
+        start = time.perf_counter()
+        multiply(a, b).block_until_ready()
+        seconds.append(time.perf_counter() - start)
+    device = jax.devices()[0]
+    rate = 2 * rows * size**2 / min(seconds)
+    return {"platform": device.platform, "device": device.device_kind, "precision": dtype, "flops_per_second": rate}
+
+
+def device_memory() -> int | None:
+    return (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use")

@@ -1,0 +1,125 @@
+"""The peers on PyTorch: transformers' DeBERTa-v3 under the same heads and losses."""
+
+import pathlib
+
+import torch
+import transformers
+from torch import nn
+
+from experiments.benchmark.workload import HEAD_WIDTH, Prepared, Workload
+from nli4ct_jax import allocator
+from nli4ct_jax.inputs.examples import ABSENT
+
+INPUTS = ("token_ids", "token_count", "span_ids", "span_count", "features")
+
+
+def _mlp(inputs: int, width: int, outputs: int, activation: nn.Module, dropout: float) -> nn.Module:
+    layers = (nn.Dropout(dropout), nn.Linear(inputs, width), activation, nn.Dropout(dropout), nn.Linear(width, outputs))
+    return nn.Sequential(*layers)
+
+
+def _masked_softmax(logits: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return torch.where(mask, logits.float(), -1e30).softmax(-1) * mask
+
+
+class Peer(nn.Module):
+    def __init__(self, load: Workload):
+        super().__init__()
+        self.stage = load.stage
+        self.encoder = transformers.DebertaV2Model(transformers.DebertaV2Config(**load.settings()))
+        self.encoder.embeddings.word_embeddings.requires_grad_(False)
+        width = self.encoder.config.hidden_size
+        if load.stage != "evidence":
+            self.classifier = _mlp(width, width, 2, nn.GELU(), load.dropout)
+        if load.stage != "prompt":
+            self.feature_layer = nn.Linear(load.feature_count, HEAD_WIDTH)
+            self.evidence = _mlp(width + HEAD_WIDTH, HEAD_WIDTH, 1, nn.Tanh(), load.dropout)
+        if load.stage == "joint":
+            self.token_score = _mlp(width, HEAD_WIDTH, 1, nn.Tanh(), 0.0)
+            self.gated = _mlp(width, HEAD_WIDTH, 1, nn.Tanh(), load.dropout)
+
+    def forward(
+        self,
+        token_ids: torch.Tensor,
+        token_count: torch.Tensor,
+        span_ids: torch.Tensor,
+        span_count: torch.Tensor,
+        features: torch.Tensor,
+    ) -> dict[str, torch.Tensor]:
+        mask = torch.arange(token_ids.shape[1], device=token_ids.device) < token_count[:, None]
+        hidden = self.encoder(token_ids, attention_mask=mask.long())[0]
+        logits, spans = {}, hidden[:, :1]
+        slots = torch.arange(features.shape[1], device=token_ids.device)
+        if self.stage != "evidence":
+            pair = self.classifier(hidden[:, 0])
+            logits["verdict"] = pair[:, 0] - pair[:, 1]
+        if self.stage == "joint":
+            spans = (
+                _masked_softmax(self.token_score(hidden).transpose(1, 2), span_ids[:, None] == slots[:, None]) @ hidden
+            )
+        if self.stage != "prompt":
+            logits["evidence"] = self.evidence(torch.cat([spans, self.feature_layer(features).relu()], -1))[..., 0]
+        if self.stage == "joint":
+            gate = _masked_softmax(nn.functional.logsigmoid(logits["evidence"]), slots < span_count[:, None])
+            logits["verdict"] = logits["verdict"] + self.gated((gate[..., None] * spans).sum(1))[:, 0]
+        return logits
+
+
+def _tensors(load: Workload, padded: bool, device: str) -> list[dict[str, torch.Tensor]]:
+    return [
+        {name: torch.as_tensor(value, device=device) for name, value in batch.items()} for batch in load.arrays(padded)
+    ]
+
+
+def prepare(load: Workload, system: str) -> Prepared:
+    """`papers` pads to a fixed length and changes no default. `torch` and `torch-compiled` are an expert's."""
+    tuned = system != "papers"
+    if tuned:
+        allocator.keep_freed_memory()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    peer = Peer(load).to(device).train(load.trains)
+    if system == "torch-compiled":
+        for layer in peer.encoder.encoder.layer:  # The layers share one compiled program.
+            layer.compile(dynamic=True)
+    trained = [parameter for parameter in peer.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(trained, lr=2e-5, weight_decay=0.01, fused=tuned or None)
+    batches = _tensors(load, padded=not tuned, device=device)
+    mixed = load.precision == "bfloat16"
+    if mixed and tuned and not load.trains:
+        peer.encoder.bfloat16()
+
+    def run(batches: list[dict[str, torch.Tensor]]) -> None:
+        for batch in batches:
+            with torch.inference_mode(not load.trains), torch.autocast(device, torch.bfloat16, enabled=mixed):
+                logits = peer(*(batch[name] for name in INPUTS))
+            if load.trains:
+                sum(_loss(values, batch[name]) for name, values in logits.items()).backward()
+                nn.utils.clip_grad_norm_(trained, 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+            else:
+                for values in logits.values():
+                    values.sigmoid().cpu()
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    return Prepared(lambda: run(batches if system == "torch-compiled" else batches[-1:]), lambda: run(batches))
+
+
+def _loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    known = (labels != ABSENT).float()
+    total = nn.functional.binary_cross_entropy_with_logits(logits.float(), labels.float(), known, reduction="sum")
+    return total / known.sum()
+
+
+def export_onnx(load: Workload, path: pathlib.Path) -> None:
+    batch = _tensors(load, padded=False, device="cpu")[0]
+    axes = {name: {0: "rows"} for name in INPUTS}
+    axes["token_ids"][1] = axes["span_ids"][1] = "length"
+    axes["features"][1] = "slots"
+    inputs = tuple(batch[name] for name in INPUTS)
+    torch.onnx.export(Peer(load).eval(), inputs, path, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
+
+
+def device_memory() -> int | None:
+    return torch.cuda.max_memory_allocated() if torch.cuda.is_available() else None

@@ -1,0 +1,1 @@
+"""Runs a table of experiments, and reports it beside the published figures."""

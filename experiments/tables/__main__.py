@@ -1,0 +1,5 @@
+import sys
+
+from experiments.tables.run import main
+
+sys.exit(main())

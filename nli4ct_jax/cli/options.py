@@ -1,0 +1,67 @@
+"""The flags of the commands, in groups. Those of a training run itself are in `config.TrainConfig`."""
+
+import dataclasses
+from typing import Literal
+
+from nli4ct_jax.cli.flags import flag
+from nli4ct_jax.config import Precision
+from nli4ct_jax.data.release import SAMPLE
+
+_DATA_HELP = "An NLI4CT zip or folder, nli4ct to download the 2023 release, or sample for the bundled fictional one."
+_JSON_HELP = "Print the scores as JSON, in fractions."
+
+
+@dataclasses.dataclass(frozen=True)
+class Train:
+    data: str | None = flag(f"{_DATA_HELP} By default, sample.", None)
+    pairs: tuple[str, ...] | None = flag(
+        "In place of --data, tables of premise, hypothesis and label: files, folders, or NAME:SPLIT on the hub.", None
+    )
+    pair_labels: tuple[str, ...] | None = flag("The names of the labels 0, 1, ... where a table has none.", None)
+    out: str | None = flag("The run folder. By default, runs/<mode>.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class System:
+    run: tuple[str, ...] = flag("A run folder, or several with commas, which are ensembled.")
+    weights: tuple[str, ...] | None = flag("The weight of each run. By default they count equally.", None)
+    max_evidence: int | None = flag("Keep at most this many evidence lines for a claim.", None)
+    precision: Precision = flag("The type of matrix products: auto is bfloat16 on accelerators only.", "auto")
+
+
+@dataclasses.dataclass(frozen=True)
+class Hosts:
+    distributed: bool = flag("Join the other hosts of a TPU slice or a Slurm job, which run the same command.", False)
+    coordinator: str | None = flag("HOST:PORT of process 0, to join hosts without a cluster manager.", None)
+    processes: int | None = flag("With --coordinator, the number of processes.", None)
+    process_id: int | None = flag("With --coordinator, the number of this process, from 0.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Predict:
+    claims: str = flag("NLI4CT's JSON, or a table (JSON Lines, CSV, Parquet) with the same columns and an id.")
+    trials: str = flag("A folder or zip of trials, or nli4ct or sample for theirs.")
+    out: str | None = flag("The JSON file to write. By default, standard output.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluate:
+    data: str = flag(_DATA_HELP, SAMPLE)
+    split: Literal["train", "dev", "test"] = flag("The claims to score.", "dev")
+    gold_evidence: bool = flag("Give a pipeline's verdict stage the gold evidence, not the lines it selected.", False)
+    json: bool = flag(_JSON_HELP, False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    predictions: str = flag("A predictions file, from this or any other system.")
+    gold: str = flag("The labelled claims, in any format that predict reads.")
+    trials: str | None = flag("The trials, to check evidence indices against and for the every-line baseline.", None)
+    json: bool = flag(_JSON_HELP, False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Export:
+    run: str = flag("A finished run folder.")
+    out: str = flag("The new folder.")
+    stage: Literal["evidence", "verdict"] | None = flag("Which of a pipeline's two models. By default, verdict.", None)

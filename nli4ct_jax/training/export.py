@@ -1,0 +1,54 @@
+"""Writes a run's encoder as a Hugging Face folder."""
+
+import copy
+import os
+import pathlib
+import tempfile
+
+import safetensors.numpy
+import tokenizers
+
+from nli4ct_jax import files
+from nli4ct_jax.errors import UserError
+from nli4ct_jax.inputs.layouts import STAGES, Stage
+from nli4ct_jax.models import weight_names
+from nli4ct_jax.training.base import TrainedRun
+from nli4ct_jax.training.run_folder import RunFolder
+
+
+def export(location: str, stage: Stage | None, out: pathlib.Path) -> bool:
+    """Returns whether the folder is a whole sequence classifier. Otherwise it is the encoder alone."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"--out={out} is in use. Name a new or empty folder.")
+    run = TrainedRun(RunFolder(location), stage)
+    if stage not in (None, run.stage):
+        raise UserError(f"{location} has no {stage} stage. Use one of: {', '.join(STAGES[run.record.config.mode])}.")
+    # A joint verdict also depends on the gated head, so its classifier alone would mislead.
+    classifier = None if run.config.gate else run.config.classifier
+    dropped = () if classifier else weight_names.classifier_names(run.family).values()
+    tensors = {name: value for name, value in run.tensors.arrays.items() if name not in dropped}
+    config = copy.deepcopy(run.library_config)
+    config.architectures, config.dtype = None, "float32"
+    with files.writing(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as parent:
+            draft = pathlib.Path(parent) / out.name
+            config.save_pretrained(draft)
+            _save_tokenizer(run, draft)
+            (draft / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
+            os.replace(draft, out)
+    return classifier is not None
+
+
+def _save_tokenizer(run: TrainedRun, folder: pathlib.Path) -> None:
+    import transformers
+
+    tokenizer = run.library_tokenizer
+    if not tokenizer.num_special_tokens_to_add(pair=True):
+        # GPT-2's adds no separators. Its own class would drop this template on loading; the general one keeps it.
+        backend, end = tokenizer.backend_tokenizer, tokenizer.eos_token
+        backend.post_processor = tokenizers.processors.TemplateProcessing(
+            single=f"$A {end}", pair=f"$A {end} $B {end}", special_tokens=[(end, tokenizer.eos_token_id)]
+        )
+        tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=end)
+    tokenizer.save_pretrained(folder)
