@@ -1,12 +1,11 @@
 import functools
-import importlib.resources
 import os
-import pathlib
 import shutil
 import tempfile
 
+import hypothesis
 import pytest
-from support import SHARED_DATA, run
+from support import SAMPLE, SHARED_DATA, run
 
 from nli4ct_jax import runtime
 
@@ -16,7 +15,11 @@ def pytest_configure(config):
     cache = tempfile.mkdtemp(prefix="nli4ct-tests-")
     config.add_cleanup(functools.partial(shutil.rmtree, cache, ignore_errors=True))
     os.environ["NLI4CT_CACHE"] = cache
+    os.environ["HF_DATASETS_CACHE"] = os.path.join(cache, "datasets")
+    os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
     runtime.configure()
+    hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+    hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -47,8 +50,7 @@ def trained(tmp_path_factory, checkpoint):
 @pytest.fixture
 def sample(tmp_path):
     """A copy of the bundled sample, to change at will."""
-    source = pathlib.Path(str(importlib.resources.files("nli4ct_jax.data") / "sample"))
-    return pathlib.Path(shutil.copytree(source, tmp_path / "sample"))
+    return shutil.copytree(SAMPLE, tmp_path / "sample")
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,21 @@
 """Ways to call the command line, and to make small inputs."""
 
 import contextlib
+import http.server
 import io
 import json
 import os
 import pathlib
 import subprocess
 import sys
+import threading
 
 from nli4ct_jax.data.records import Case, Claim
 from nli4ct_jax.main import main
 
 ROOT = pathlib.Path(__file__).parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
+SAMPLE = ROOT / "nli4ct_jax" / "data" / "sample"
 COMMAND = [sys.executable, "-m", "nli4ct_jax.main"]
 
 
@@ -62,6 +65,11 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def predicted(folder, *flags):
+    """A run's predictions for the sample's dev claims, as text."""
+    return run("predict", f"--run={folder}", f"--claims={SAMPLE / 'dev.json'}", "--trials=sample", *flags)
+
+
 def probabilities(text):
     """Every probability in a predictions file, in order."""
     records = json.loads(text).values()
@@ -74,6 +82,32 @@ def editing(path):
     content = json.loads(path.read_text())
     yield content
     path.write_text(json.dumps(content))
+
+
+@contextlib.contextmanager
+def serving(answer):
+    """A server on loopback, with the paths asked of it. `answer` gives a path's status and body, and maybe headers."""
+    requests = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            status, body, *headers = answer(self.path)
+            self.send_response(status)
+            for header in (("Content-Length", str(len(body))), *headers):
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()
 
 
 def make_case(statement, *trials, label=None, evidence=None, section="Eligibility", name="claim"):

@@ -69,14 +69,13 @@ class Classifier(nnx.Module):
     def __init__(self, width: int, config: ClassifierConfig, rngs: nnx.Rngs):
         self.activation = config.activation
         self.hidden = Dense(width, width, rngs) if config.activation else None
-        self.output = Dense(width, 2, rngs, _OUTPUT_SCALE)
+        self.output = Dense(width, 2, rngs, _OUTPUT_SCALE, biased=bool(config.activation))
 
     def __call__(self, x: Float[Array, "rows width"], dropout: Dropout) -> Float[Array, " rows"]:
         if self.hidden and self.activation:
-            logits = self.output(dropout(ACTIVATIONS[self.activation](self.hidden(x))))
-        else:  # GPT-2's has no bias, so one that was learned could not be exported.
-            logits = product("ri,oi->ro", dropout(x), self.output.weight[...], "float32")
-        return logits[:, 0] - logits[:, 1]
+            x = dropout(ACTIVATIONS[self.activation](self.hidden(x)))
+        entailment, contradiction = self.output(x).T
+        return entailment - contradiction
 
 
 class EvidenceHead(nnx.Module):

@@ -40,14 +40,17 @@ def _matrix(outputs: int, inputs: int, rngs: nnx.Rngs, scale: float) -> nnx.Para
 class Dense(nnx.Module):
     """The weight is (outputs, inputs), as checkpoints store it. A `rank` adds an adapter, which starts at zero."""
 
-    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs, scale: float = 1.0, rank: int = 0):
+    def __init__(
+        self, inputs: int, outputs: int, rngs: nnx.Rngs, scale: float = 1.0, rank: int = 0, biased: bool = True
+    ):
         self.weight = _matrix(outputs, inputs, rngs, scale)
-        self.bias = nnx.Param(jnp.zeros(outputs))
+        self.bias = nnx.Param(jnp.zeros(outputs)) if biased else None
         self.down = _matrix(rank, inputs, rngs, 3**-0.5) if rank else None
         self.up = nnx.Param(jnp.zeros((outputs, rank))) if rank else None
 
     def __call__(self, x: Float[Array, "... inputs"], dtype: str = "float32") -> Float[Array, "... outputs"]:
-        y = product("...i,oi->...o", x, self.weight[...], dtype) + self.bias[...]
+        y = product("...i,oi->...o", x, self.weight[...], dtype)
+        y = y if self.bias is None else y + self.bias[...]
         if self.down is None or self.up is None:
             return y
         # Not merged into the weight, since the gradient of a merged adapter costs as much as the weight's own.
