@@ -17,6 +17,8 @@ def pytest_configure(config):
     os.environ["NLI4CT_CACHE"] = cache
     os.environ["HF_DATASETS_CACHE"] = os.path.join(cache, "datasets")
     os.environ["no_proxy"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
+    # Tiny models spend their time being compiled, not run.
+    os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
     runtime.configure()
     hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
     hypothesis.settings.load_profile("seeded")

@@ -74,8 +74,9 @@ def row_lengths(sizes: Sequence[int], limit: int, shape_cost: float) -> Int[np.n
         lengths[lengths == used[cheapest]] = used[cheapest + 1]
 
 
-def training_lengths(sizes: Sequence[int], limit: int) -> Int[np.ndarray, " examples"]:
-    return row_lengths(sizes, limit, max(_SHAPE_SHARE * sum(sizes), _SHAPE_TOKENS))
+def training_lengths(sizes: Sequence[int], limit: int, epochs: float = 1) -> Int[np.ndarray, " examples"]:
+    """A run of less than one epoch has less padding to save, and so gets fewer shapes."""
+    return row_lengths(sizes, limit, max(_SHAPE_SHARE * sum(sizes), _SHAPE_TOKENS / min(epochs, 1)))
 
 
 @dataclasses.dataclass(frozen=True)

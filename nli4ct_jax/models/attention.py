@@ -17,6 +17,7 @@ _MASKED = -1e30
 Scores = Float[Array, "heads rows queries length"]
 Attended = Float[Array, "heads rows queries size"]
 Values = Float[Array, "heads rows length size"]
+Mask = Bool[Array, "rows #queries length"]
 _Kept = tuple[Scores, Float[Array, "heads rows queries 1"], Values, Attended, Dropout]
 
 
@@ -33,7 +34,7 @@ def attend(
     key: Values,
     value: Values,
     positions: Positions,
-    mask: Bool[Array, "rows #queries length"],
+    mask: Mask,
     dropout: Dropout,
     dtype: str,
 ) -> Attended:
@@ -43,16 +44,19 @@ def attend(
         scores += distances.scores(query, positions.key, key.shape[2], dtype)
     if positions.query is not None:
         scores += distances.scores(key, positions.query, query.shape[2], dtype).mT
-    return _weigh(jnp.where(mask, scores * scale, _MASKED), value, dropout, dtype)
+    return _weigh(scores, value, mask, dropout, scale, dtype)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
-def _weigh(scores: Scores, value: Values, dropout: Dropout, dtype: str) -> Attended:
+@functools.partial(jax.custom_vjp, nondiff_argnums=(4, 5))
+def _weigh(scores: Scores, value: Values, mask: Mask, dropout: Dropout, scale: float, dtype: str) -> Attended:
     """The values, weighted by the softmax of the scores. Its gradient keeps one array of the scores' size."""
-    return _weigh_forward(scores, value, dropout, dtype)[0]
+    return _weigh_forward(scores, value, mask, dropout, scale, dtype)[0]
 
 
-def _weigh_forward(scores: Scores, value: Values, dropout: Dropout, dtype: str) -> tuple[Attended, _Kept]:
+def _weigh_forward(
+    scores: Scores, value: Values, mask: Mask, dropout: Dropout, scale: float, dtype: str
+) -> tuple[Attended, _Kept]:
+    scores = jnp.where(mask, scores * scale, _MASKED)
     weights = keep(jnp.exp(scores - scores.max(-1, keepdims=True)).astype(dtype))
     total = keep(weights.sum(-1, keepdims=True, dtype=jnp.float32))
     # Dividing the sum, not each weight, saves a pass over the largest array.
@@ -60,13 +64,14 @@ def _weigh_forward(scores: Scores, value: Values, dropout: Dropout, dtype: str) 
     return attended, (weights, total, value, attended, dropout)
 
 
-def _weigh_backward(dtype: str, kept: _Kept, grad: Attended) -> tuple[Scores, Values, None]:
+def _weigh_backward(scale: float, dtype: str, kept: _Kept, grad: Attended) -> tuple[Scores, Values, None, None]:
     weights, total, value, attended, dropout = kept
     grad, dropped = grad / total, dropout(weights, rows_axis=1)
-    mean = (grad * attended).sum(-1, keepdims=True)
-    scores = dropped * product("hrqs,hrks->hrqk", grad, value, dtype) - weights * mean
+    # A masked key has a weight of 0, so the mask needs no pass of its own.
+    mean = (grad * scale * attended).sum(-1, keepdims=True)
+    scores = dropped * product("hrqs,hrks->hrqk", grad * scale, value, dtype) - weights * mean
     # Transposing the small operand, and holding the compiler to that, keeps the product on the CPU's fast kernel.
-    return scores, product("hrsq,hrqk->hrsk", jax.lax.optimization_barrier(grad.mT), dropped, dtype).mT, None
+    return scores, product("hrsq,hrqk->hrsk", jax.lax.optimization_barrier(grad.mT), dropped, dtype).mT, None, None
 
 
 _weigh.defvjp(_weigh_forward, _weigh_backward)

@@ -53,9 +53,9 @@ class PositionTable(nnx.Module):
         self.table = _table(config.relative.table_size, config.width, rngs)
         self.norm = Norm(config.width, config.norm_epsilon) if config.relative.normalised else None
 
-    def __call__(self, rows: range) -> Float[Array, "rows width"]:
+    def __call__(self, rows: Int[Array, " rows"]) -> Float[Array, "rows width"]:
         assert self.table is not None
-        table = self.table[...][rows.start : rows.stop]
+        table = self.table[...].take(rows, axis=0, mode="clip")
         return self.norm(table) if self.norm else table
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ class Pass(NamedTuple):
     dropout: Dropout = Dropout()
     compute: Compute = Compute()
     tables: Tables | None = None  # From `Encoder.tables`, where the weights do not change between passes.
+    axis: str | None = None  # Within `shard_map`, the axis of devices, which then share the position projections.
 
 
 class Encoder(nnx.Module):
@@ -109,7 +111,7 @@ class Encoder(nnx.Module):
         if self.config.relative is None:
             return {}
         rows = range(self.config.relative.table_size)
-        return {layers.start: self._project(layers, rows, Dropout(), dtype) for layers in self.ranges}
+        return {layers.start: self._project(layers, rows, Pass(compute=Compute(dtype))) for layers in self.ranges}
 
     def _run(self, wanted: range, x: Hidden, context: Context, how: Pass) -> Hidden:
         for layers in self.ranges:
@@ -150,17 +152,21 @@ class Encoder(nnx.Module):
             rows, projected = range(relative.table_size), how.tables[layers.start]
         else:
             rows = range(min(map(min, wanted)), max(map(max, wanted)) + 1)
-            projected = self._project(layers, rows, how.dropout.at(3), how.compute.dtype)
+            projected = self._project(layers, rows, how)
         pairs = zip(projected, wanted, strict=True)
         return Positions(*(None if x is None else x.take(i - rows.start, axis=2, mode="clip") for x, i in pairs))
 
-    def _project(self, layers: range, rows: range, dropout: Dropout, dtype: str) -> Positions:
+    def _project(self, layers: range, rows: range, how: Pass) -> Positions:
         assert self.relative
-        table, dropout = self.relative(rows), dataclasses.replace(dropout, rows=np.array(rows))
+        devices, device = (jax.lax.axis_size(how.axis), jax.lax.axis_index(how.axis)) if how.axis else (1, 0)
+        share = math.ceil(len(rows) / devices)
+        own = rows.start + device * share + jnp.arange(share)
+        table, dropout = self.relative(own), dataclasses.replace(how.dropout.at(3), rows=own)
 
         @jax.checkpoint
         def project(layer: tuple[Block, Array]) -> Positions:
             block, number = layer
-            return block.attention.project(dropout.at(number)(table), dtype)
+            return block.attention.project(dropout.at(number)(table), how.compute.dtype)
 
-        return jax.vmap(project)((self.stacks[f"from_{layers.start}"], np.array(layers)))
+        projected = jax.vmap(project)((self.stacks[f"from_{layers.start}"], np.array(layers)))
+        return jax.lax.all_gather(projected, how.axis, axis=2, tiled=True) if how.axis else projected

@@ -6,12 +6,12 @@ the compile time, only once.
 
 import dataclasses
 import functools
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import optax
-from jax.sharding import AbstractMesh, Mesh
+from jax.sharding import AbstractMesh, Mesh, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from nli4ct_jax.config import TrainConfig
@@ -99,24 +99,42 @@ def gradient(
 
     Each loss is divided by the whole update's count of its labels, so the split into micro-batches is immaterial.
     """
-    dropout = Dropout(config.dropout, dials.seed).at(dials.step)
-    verdicts, lines = (jnp.maximum((labels != ABSENT).sum(), 1) for labels in (update.verdict, update.evidence))
+    counts = tuple(jnp.maximum((labels != ABSENT).sum(), 1) for labels in (update.verdict, update.evidence))
+    rows = jnp.arange(update.verdict.size).reshape(update.verdict.shape)
+    shared = (params, frozen, Dropout(config.dropout, dials.seed).at(dials.step), counts)
+    if config.fsdp:  # The compiler gathers each layer's weights as it needs them.
+        return config.placed(_accumulate(config, None, shared, (update, rows)))
+
+    # Left to the compiler, devices would add up their gradients in every layer of every micro-batch, and not once.
+    def on_each_device(*inputs: Any) -> tuple[Params, dict[str, Scalar]]:
+        return jax.lax.psum(_accumulate(config, sharding.AXIS, *inputs), sharding.AXIS)
+
+    whole, split = PartitionSpec(), PartitionSpec(None, sharding.AXIS)
+    mapped = jax.shard_map(on_each_device, mesh=config.mesh, in_specs=(whole, split), out_specs=whole, check_vma=False)
+    return mapped(shared, (update, rows))
+
+
+def _accumulate(
+    config: StepConfig,
+    axis: str | None,
+    shared: tuple[Params, Params, Dropout, tuple[Array, ...]],
+    parts: tuple[Batch, Int[Array, "parts rows"]],
+) -> tuple[Params, dict[str, Scalar]]:
+    params, frozen, dropout, (verdicts, lines) = shared
 
     @functools.partial(jax.grad, has_aux=True)
     def share(params: Params, batch: Batch, rows: Int[Array, " rows"]) -> tuple[Scalar, dict[str, Scalar]]:
         net = model.bind(config.model, params | frozen)
-        logits = net(batch, Pass(dataclasses.replace(dropout, rows=rows), config.compute))
+        logits = net(batch, Pass(dataclasses.replace(dropout, rows=rows), config.compute, axis=axis))
         verdict = _summed_loss(logits.verdict, batch.verdict) / verdicts
         evidence = _summed_loss(logits.evidence, batch.evidence) / lines
         loss = verdict + config.evidence_weight * evidence
         return loss, {"loss": loss, "verdict_loss": verdict, "evidence_loss": evidence}
 
-    parts = (update, jnp.arange(update.verdict.size).reshape(update.verdict.shape))
-    if len(update.verdict) == 1:  # No accumulator, which is as large as the model.
-        return config.placed(share(params, *jax.tree.map(lambda x: x[0], parts)))
+    if len(parts[1]) == 1:  # No accumulator, which is as large as the model.
+        return share(params, *jax.tree.map(lambda x: x[0], parts))
     zeros = (optax.tree.zeros_like(params), dict.fromkeys(("loss", "verdict_loss", "evidence_loss"), jnp.zeros(())))
-    total, _ = jax.lax.scan(lambda total, part: (optax.tree.add(total, share(params, *part)), None), zeros, parts)
-    return config.placed(total)
+    return jax.lax.scan(lambda total, part: (optax.tree.add(total, share(params, *part)), None), zeros, parts)[0]
 
 
 @functools.partial(jax.jit, static_argnames="config", donate_argnames="state")

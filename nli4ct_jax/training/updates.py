@@ -27,7 +27,8 @@ class Updates:
         self.feed = feed
         self._config = config
         self._spec = spec
-        lengths = batching.training_lengths([example.size for example in feed.examples], window)
+        epochs = config.max_steps * batch_size / len(feed.examples) if config.max_steps else config.epochs
+        lengths = batching.training_lengths([example.size for example in feed.examples], window, epochs)
         self.schedule = batching.Schedule(lengths, batch_size, config.seed)
         self.total = config.max_steps or config.epochs * self.schedule.steps_per_epoch
         self.compile_seconds = 0.0
