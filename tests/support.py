@@ -40,10 +40,10 @@ def refusal(*arguments):
     return err.partition("Error: ")[2]
 
 
-def start(*arguments, devices=2):
+def start(*arguments, devices=2, prefix=()):
     """A command in a process of its own."""
     env = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"}
-    command = [*COMMAND, *map(str, arguments)]
+    command = [*prefix, *COMMAND, *map(str, arguments)]
     return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 

@@ -1,8 +1,11 @@
 """The same command on 1 device, 8 devices, 8 with FSDP, and 2 processes. Each needs a process of its own."""
 
+import itertools
 import json
+import shutil
 import signal
-import socket
+import subprocess
+import sys
 import time
 
 import pytest
@@ -55,11 +58,35 @@ def test_a_run_moves_between_1_device_and_8_with_fsdp(trained, checkpoint, tmp_p
     assert_like(tmp_path, trained())
 
 
-def two_processes(*arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    return [start(*arguments, f"--coordinator={address}", "--processes=2", f"--process_id={i}") for i in (0, 1)]
+HOLD_LOOPBACK = """
+import fcntl, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS, IFF_UP
+print("up", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def two_processes():
+    """Starts a command twice, in a network that has only loopback: Gloo would otherwise bind the host's address."""
+    if not shutil.which("unshare"):
+        pytest.skip("needs Linux's network namespaces")
+    command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", HOLD_LOOPBACK]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user may not make a network namespace")
+        prefix = ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
+        ports, started = itertools.count(29500), []
+
+        def start_both(*arguments):
+            hosts = (f"--coordinator=127.0.0.1:{next(ports)}", "--processes=2")
+            started.extend(start(*arguments, *hosts, f"--process_id={i}", prefix=prefix) for i in (0, 1))
+            return started[-2:]
+
+        yield start_both
+        for process in started:
+            process.kill()
+            process.communicate()
 
 
 def results(processes):
@@ -68,17 +95,12 @@ def results(processes):
 
 
 @pytest.mark.slow
-def test_2_processes_train_stop_resume_and_predict_as_one(trained, checkpoint, sample, tmp_path):
+def test_2_processes_train_stop_resume_and_predict_as_one(trained, checkpoint, sample, tmp_path, two_processes):
     folder = tmp_path / "run"
     command = (f"--model={checkpoint()}", f"--out={folder}", *STEPS, "--fsdp")
     processes = two_processes(*command)
-    try:
-        stop_early(processes[1], folder)  # Preemption comes to one host, and both must save and stop.
-        assert [process.wait(300) for process in processes] == [128 + signal.SIGTERM] * 2
-    finally:
-        for process in processes:
-            process.kill()
-            process.communicate()
+    stop_early(processes[1], folder)  # Preemption comes to one host, and both must save and stop.
+    assert [process.wait(300) for process in processes] == [128 + signal.SIGTERM] * 2
     leader, follower = results(two_processes(*command))
     assert ("Dev scores" in leader, follower) == (True, "")
     assert_like(folder, trained())

@@ -23,11 +23,8 @@ from nli4ct_jax.training.feed import Feed
 from nli4ct_jax.training.updates import Updates
 
 
-def prepare(load: Workload, system: str) -> Prepared:
-    _start()
-    if system == "jax-cudnn":
-        block.attend = functools.partial(library_attention, implementation="cudnn")
-    config = ModelConfig(
+def model_config(load: Workload) -> ModelConfig:
+    return ModelConfig(
         encoder=families.family(load.model, "deberta-v2").config(load.settings()),
         head_width=HEAD_WIDTH,
         evidence={"joint": "spans", "evidence": "first_token"}.get(load.stage),
@@ -35,6 +32,13 @@ def prepare(load: Workload, system: str) -> Prepared:
         gate="soft" if load.stage == "joint" else None,
         classifier=None if load.stage == "evidence" else ClassifierConfig("gelu"),
     )
+
+
+def prepare(load: Workload, system: str) -> Prepared:
+    _start()
+    if system == "jax-cudnn":
+        block.attend = functools.partial(library_attention, implementation="cudnn")
+    config = model_config(load)
     rng = np.random.default_rng(0)
     params = {
         name: sharding.place(_random(rng, like.shape, float(name.endswith(".scale"))))
