@@ -24,6 +24,11 @@ def cache_folder() -> pathlib.Path:
     return pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache") / "nli4ct_jax"
 
 
+def is_local(path: object) -> bool:
+    """False for a path such as gs://bucket/run."""
+    return "://" not in str(path)
+
+
 @contextmanager
 def reading(path: object) -> Iterator[None]:
     """Turns the ways in which reading `path` can fail into a message."""

@@ -1,6 +1,7 @@
 """The command line: flags in, one command called."""
 
 import inspect
+import io
 import logging
 import signal
 import sys
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log = logging.getLogger("nli4ct_jax")
     log.handlers, log.propagate = [progress.LogHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A trial's "≥" should not crash a terminal that lacks it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(list(sys.argv[1:] if arguments is None else arguments))
     except UserError as error:

@@ -34,6 +34,7 @@ def with_delimiter(delimiter):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "Claims for review,,\n\n" + CLEAN.replace("\n", "\n,,,,,\n\n"),
+        CLEAN.replace("Both differ", "Both\u00a0differ"),
         with_delimiter(";"),
         with_delimiter("\t"),
         CLEAN.replace(HEADER, " ID ,statement,SECTION ID,primary_id ,Secondary_ID,label"),

@@ -1,6 +1,7 @@
 """Typed access to one record of a user's file."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -43,7 +44,8 @@ class Fields:
     def checked_text(self, name: str, text: str) -> str:
         if re.search("[\ud800-\udfff]", text):
             self.refuse(f"{name} holds half of a Unicode character. Save the file again as UTF-8")
-        return text
+        # Word processors write no-break spaces and loose accents, which look like the plain ones but tokenize apart.
+        return re.sub("[\u00a0\u202f]", " ", unicodedata.normalize("NFC", text))
 
     def choice(self, name: str, options: Sequence[str]) -> str:
         value = self.text(name)

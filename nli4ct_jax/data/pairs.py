@@ -13,8 +13,7 @@ from nli4ct_jax.data.records import CONTRADICTION, ENTAILMENT, NO_SECTION, Case,
 from nli4ct_jax.errors import UserError
 
 # A neutral hypothesis is not supported, which is what this task's Contradiction also covers.
-_VERDICTS = {"entailment": ENTAILMENT, "neutral": CONTRADICTION, "contradiction": CONTRADICTION}
-_VERDICTS["not_entailment"] = CONTRADICTION
+_VERDICTS = {"entailment": ENTAILMENT} | dict.fromkeys(("neutral", "contradiction", "not_entailment"), CONTRADICTION)
 _UNLABELLED = ("-", "-1")
 _DEV_SHARE, _MOST_DEV_PREMISES = 0.05, 500
 
@@ -34,7 +33,8 @@ def read_pairs(locations: Sequence[str], label_names: Sequence[str] | None) -> t
             premise, hypothesis = _first(fields, "sentence1", "premise"), _first(fields, "sentence2", "hypothesis")
             source = str(premises.setdefault(premise, len(premises)))
             verdict = _verdict(fields, label, names or label_names)
-            cases.append(Case(Claim(fields.place, hypothesis, NO_SECTION, (source,), verdict), ((premise,),)))
+            name = f"{len(cases) + 1} ({hypothesis[:30]!r})"
+            cases.append(Case(Claim(name, hypothesis, NO_SECTION, (source,), verdict), ((premise,),)))
     if len(premises) < 2:
         raise UserError(f"{', '.join(locations)}: too few labelled pairs. Give at least two premises.")
     if skipped:
@@ -64,11 +64,11 @@ def _rows(location: str) -> Iterator[tuple[Fields, Sequence[str] | None]]:
     path = pathlib.Path(location).expanduser()
     if path.suffix.lower() in tables.TEXT_SUFFIXES:
         rows = tables.read_rows(path, ("label", "premise", "hypothesis"), header_words=("label", "gold_label"))
-        yield from ((Fields(row, f"{path.name}, {place}"), None) for place, row in rows)
+        yield from ((Fields(row, f"{location}, {place}"), None) for place, row in rows)
         return
     table = _load(location, path)
     names = getattr(table.features.get("label"), "names", None)
-    yield from ((Fields(row, f"{path.name}, row {number}"), names) for number, row in enumerate(table, start=1))
+    yield from ((Fields(row, f"{location}, row {number}"), names) for number, row in enumerate(table, start=1))
 
 
 def _load(location: str, path: pathlib.Path) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
+from nli4ct_jax import files
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.training import hosts, sharding
 
@@ -32,7 +33,7 @@ class Checkpoints:
         return sorted(int(path.name) for path in paths if path.name.isdecimal() and self._is_committed(path))
 
     def save(self, step: int, tree: Any, keep: int = 1, **notes: float) -> None:
-        """Saves `tree`, and only then removes all but the last `keep` checkpoints."""
+        """Saves `tree`, and only then removes all but the last `keep` checkpoints up to it."""
         path = self.folder / str(step)
         notes["checksum"] = int(_checksum(tree))
         try:
@@ -43,15 +44,14 @@ class Checkpoints:
             raise UserError(
                 f"Cannot write {path} ({_gist(error)}). Earlier checkpoints are intact: make room, then run again."
             ) from error
-        self.prune(keep)
+        self.keep(keep, up_to=step)
 
-    def prune(self, keep: int) -> None:
-        self.remove(self.steps()[:-keep])
-
-    def remove(self, steps: list[int]) -> None:
+    def keep(self, count: int, up_to: int) -> None:
+        """Removes every checkpoint but the last `count` of those up to a step."""
         hosts.wait_for_all("before removing checkpoints")
-        for step in steps if hosts.is_leader() else ():
-            self._sweep()
+        self._sweep()
+        steps = self.steps() if hosts.is_leader() else []
+        for step in set(steps) - set([step for step in steps if step <= up_to][-count:]):
             (self.folder / str(step)).rename(self.folder / f"{step}.removed")
         self._sweep()
         hosts.wait_for_all("after removing checkpoints")
@@ -86,7 +86,7 @@ class Checkpoints:
 
     def _is_committed(self, path: epath.Path) -> bool:
         # A bucket cannot rename a folder, so there Orbax writes in place and marks the end with a file.
-        return "://" not in str(path) or ocp.path.step.is_path_finalized(path)
+        return files.is_local(path) or ocp.path.step.is_path_finalized(path)
 
     def _sweep(self) -> None:
         """Removes what a killed process left half written or half removed."""

@@ -24,6 +24,8 @@ class HiddenCache:
         self._folder = files.cache_folder() / "hidden" / hashlib.sha256(origin.encode()).hexdigest()[:32]
 
     def fill(self, examples: Sequence[Example], window: int, between_batches: Callable[[], None]) -> None:
+        if not examples:
+            return
         distinct = list({self._path(example): example for example in examples}.values())
         absent = hosts.largest([not self._holds(example) for example in distinct])
         missing = [example for example, is_absent in zip(distinct, absent, strict=True) if is_absent]

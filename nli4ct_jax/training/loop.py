@@ -83,7 +83,8 @@ class StageTrainer:
                 log.info("Saved at step %d. Run the same command to resume.", self._step)
                 raise
             self._save()
-            self._latest_checkpoints.prune(keep=1)
+            self._latest_checkpoints.keep(1, up_to=self._step)
+            self._best_checkpoints.keep(1, up_to=self._best.step)
             if hosts.is_leader():
                 files.write_whole(self._folder.finished_mark(self._stage), b"")
             self._log_speed()
@@ -108,13 +109,13 @@ class StageTrainer:
                 log.warning("%s Going back to the one before, or to the start.", error.summary)
                 continue
             log.info("Resuming %s from step %d.", self._stage, number)
-            self._latest_checkpoints.remove([later for later in self._latest_checkpoints.steps() if later > number])
+            self._latest_checkpoints.keep(2, up_to=number)
             return (
                 number,
                 restored["state"],
                 restored["frozen"] | weights.borrowed(self._record, self._stage, base, fsdp),
             )
-        self._latest_checkpoints.remove(self._latest_checkpoints.steps())
+        self._latest_checkpoints.keep(1, up_to=0)
         return None
 
     def _train(self) -> None:
@@ -203,6 +204,7 @@ class StageTrainer:
 
     def _save(self) -> None:
         self._log_pending()  # Stops here, and saves nothing, if the last update was not finite.
+        self._metrics.write()
         if self._step > self._saved_step:
             frozen = weights.pick(self._frozen, self._frozen.keys() & weights.stored_names(self._spec.model))
             self._latest_checkpoints.save(self._step, {"state": self._state, "frozen": frozen}, keep=2)

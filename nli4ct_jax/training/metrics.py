@@ -22,12 +22,16 @@ class MetricsLog:
         """Forgets the stage's rows after `step`, which a resumed run is about to write again."""
         self.rows = [row for row in self.rows if row["stage"] != stage or row["step"] <= step]
         hosts.wait_for_all("before rewinding the metrics")
+        self.write()
+
+    def write(self) -> None:
         if hosts.is_leader():
             files.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
 
     def append(self, row: Row) -> None:
+        """A bucket's files cannot grow, so there a row waits for the next `write`."""
         self.rows.append(row)
-        if hosts.is_leader():
+        if hosts.is_leader() and files.is_local(self._path):
             with files.writing(self._path), self._path.open("a") as file:
                 file.write(json.dumps(row) + "\n")
 

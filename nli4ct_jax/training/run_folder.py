@@ -40,7 +40,7 @@ class RunRecord:
 class RunFolder:
     def __init__(self, location: str):
         self.name = location
-        self._is_local = "://" not in location
+        self._is_local = files.is_local(location)
         # Orbax needs an absolute path.
         self.path = epath.Path(os.path.abspath(os.path.expanduser(location)) if self._is_local else location)
         self.metrics = self.path / "metrics.jsonl"
