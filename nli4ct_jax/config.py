@@ -79,7 +79,7 @@ class TrainConfig:
 
     keep_classifier: bool = _setting(True, "Start the verdict from the checkpoint's NLI classifier, if it has one.")
     gate: Literal["soft", "hard"] = _setting("soft", "How the joint verdict weighs lines by their evidence scores.")
-    line_features: bool = _setting(True, "Give the evidence head each line's word overlap and position.")
+    line_features: bool = _setting(True, "Start the evidence head from each line's word overlap and position.")
     head_width: int = _setting(128, "The hidden width of the new heads; 0 for the encoder's width.", low=0)
 
     precision: Precision = _setting(

@@ -32,8 +32,8 @@ class Peer(nn.Module):
         if load.stage != "evidence":
             self.classifier = _mlp(width, width, 2, nn.GELU(), load.dropout)
         if load.stage != "prompt":
-            self.feature_layer = nn.Linear(load.feature_count, HEAD_WIDTH)
-            self.evidence = _mlp(width + HEAD_WIDTH, HEAD_WIDTH, 1, nn.Tanh(), load.dropout)
+            self.prior = _mlp(load.feature_count, HEAD_WIDTH, 1, nn.ReLU(), 0.0).requires_grad_(False)
+            self.evidence = _mlp(width, HEAD_WIDTH, 1, nn.Tanh(), load.dropout)
         if load.stage == "joint":
             self.token_score = _mlp(width, HEAD_WIDTH, 1, nn.Tanh(), 0.0)
             self.gated = _mlp(width, HEAD_WIDTH, 1, nn.Tanh(), load.dropout)
@@ -58,7 +58,7 @@ class Peer(nn.Module):
                 _masked_softmax(self.token_score(hidden).transpose(1, 2), span_ids[:, None] == slots[:, None]) @ hidden
             )
         if self.stage != "prompt":
-            logits["evidence"] = self.evidence(torch.cat([spans, self.feature_layer(features).relu()], -1))[..., 0]
+            logits["evidence"] = (self.evidence(spans) + self.prior(features))[..., 0]
         if self.stage == "joint":
             gate = _masked_softmax(nn.functional.logsigmoid(logits["evidence"]), slots < span_count[:, None])
             logits["verdict"] = logits["verdict"] + self.gated((gate[..., None] * spans).sum(1))[:, 0]

@@ -13,6 +13,7 @@ from nli4ct_jax.models.layers import ACTIVATIONS, Dense, product
 
 # The last layer of a new head starts small, so that its first answers are near one half.
 _OUTPUT_SCALE = 0.1
+_PRIOR_WIDTH = 128
 
 
 def _masked_softmax(logits: Float[Array, "... n"], mask: Bool[Array, "... n"]) -> Float[Array, "... n"]:
@@ -78,12 +79,23 @@ class Classifier(nnx.Module):
         return entailment - contradiction
 
 
+class LinePrior(nnx.Module):
+    """A line's evidence logit from its features alone. It is fitted first, and the encoder learns what it misses."""
+
+    def __init__(self, features: int, rngs: nnx.Rngs):
+        self.hidden = Dense(features, _PRIOR_WIDTH, rngs, scale=2.0)
+        self.output = Dense(_PRIOR_WIDTH, 1, rngs, _OUTPUT_SCALE)
+
+    def __call__(self, features: Float[Array, "... features"]) -> Float[Array, "..."]:
+        return self.output(jax.nn.relu(self.hidden(features)))[..., 0]
+
+
 class EvidenceHead(nnx.Module):
     def __init__(self, config: ModelConfig, rngs: nnx.Rngs):
         width, narrow, features = config.encoder.width, config.head_width, config.feature_count
         self.token_score = Mlp(width, narrow, rngs) if config.evidence == "spans" else None
-        self.feature_layer = Dense(features, narrow, rngs, scale=2.0) if features else None
-        self.mlp = Mlp(width + (narrow if features else 0), narrow, rngs)
+        self.prior = LinePrior(features, rngs) if features else None
+        self.mlp = Mlp(width, narrow, rngs)
 
     def __call__(
         self,
@@ -97,7 +109,5 @@ class EvidenceHead(nnx.Module):
             spans = pool_spans(hidden, self.token_score(hidden, Dropout()), span_ids, features.shape[1])
         else:
             spans, features = hidden[:, :1], features[:, :1]
-        x = dropout.at(0)(spans)
-        if self.feature_layer:
-            x = jnp.concatenate([x, jax.nn.relu(self.feature_layer(features))], axis=-1)
-        return spans, self.mlp(x, dropout.at(1))
+        logits = self.mlp(dropout.at(0)(spans), dropout.at(1))
+        return spans, logits + self.prior(features) if self.prior else logits

@@ -9,7 +9,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
-from nli4ct_jax import files
+from nli4ct_jax import allocator, files
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.training import hosts, sharding
 
@@ -36,6 +36,7 @@ class Checkpoints:
         """Saves `tree`, and only then removes all but the last `keep` checkpoints up to it."""
         path = self.folder / str(step)
         notes["checksum"] = int(_checksum(tree))
+        allocator.release_freed_memory()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             _checkpointer().save(path, args=ocp.args.PyTreeSave(tree), custom_metadata=notes, force=True)
@@ -45,6 +46,7 @@ class Checkpoints:
                 f"Cannot write {path} ({_gist(error)}). Earlier checkpoints are intact: make room, then run again."
             ) from error
         self.keep(keep, up_to=step)
+        allocator.release_freed_memory()
 
     def keep(self, count: int, up_to: int) -> None:
         """Removes every checkpoint but the last `count` of those up to a step."""
@@ -80,6 +82,7 @@ class Checkpoints:
             if leaves[number].shape != wanted.shape:
                 raise DamagedError(path, "its shapes are not those of run.json")
             leaves[number] = sharding.place(leaves[number], fsdp)
+        allocator.release_freed_memory()
         if int(_checksum(leaves)) != checksum:
             raise DamagedError(path, "its checksum is wrong")
         return jax.tree.unflatten(structure, leaves)

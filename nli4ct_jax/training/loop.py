@@ -15,6 +15,7 @@ from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import ensemble
 from nli4ct_jax.inference.forward import Network
 from nli4ct_jax.inference.predictor import Predictor, gold_scores
+from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.inputs.layouts import Layout, Stage
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.model import Params
@@ -45,7 +46,13 @@ class StageTrainer:
     """All that a resumed run needs is the step number and the arrays: data order and dropout follow from the step."""
 
     def __init__(
-        self, folder: RunFolder, record: RunRecord, layout: Layout, dev: Sequence[Case], base: Callable[[], Pretrained]
+        self,
+        folder: RunFolder,
+        record: RunRecord,
+        layout: Layout,
+        train: Sequence[Case],
+        dev: Sequence[Case],
+        base: Callable[[], Pretrained],
     ):
         self._folder, self._record, self._layout, self._dev = folder, record, layout, dev
         self._stage, self._config = layout.stage, layout.config
@@ -57,7 +64,8 @@ class StageTrainer:
         self._best = _Best()
         if steps := self._best_checkpoints.steps():
             self._best = _Best(steps[-1], self._best_checkpoints.notes(steps[-1])["score"])
-        self._step, self._state, self._frozen = self._resume(base) or self._start(base())
+        examples = [example for case in train for example in layout.training_examples(case)]
+        self._step, self._state, self._frozen = self._resume(base) or self._start(base(), examples)
         self._saved_step = self._step
         self._saved_at = self._clock = time.perf_counter()
         self._pending: Row | None = None
@@ -66,12 +74,11 @@ class StageTrainer:
         if self._spec.model.frozen_layers:
             copy = jax.tree.map(jax.numpy.copy, self._state.params)  # Training donates the state's own arrays.
             self._cache = HiddenCache(self._network(copy), record.base_digests[self._stage])
-
-    def run(self, train: Sequence[Case]) -> None:
-        examples = [example for case in train for example in self._layout.training_examples(case)]
         feed = Feed(examples, self._spec.model, self._cache.read if self._cache else None)
         self._updates = Updates(feed, self._layout.window, self._layout.batch_size, self._config, self._spec)
         self._eval_every = self._config.eval_every or self._updates.schedule.steps_per_epoch
+
+    def run(self) -> None:
         self._metrics.rewind(self._stage, self._step)
         with interrupts.deferred() as self._signal:
             try:
@@ -91,9 +98,9 @@ class StageTrainer:
             if number := int(hosts.largest(self._signal())):
                 raise interrupts.Interrupted(number)
 
-    def _start(self, base: Pretrained) -> tuple[int, step.TrainState, Params]:
+    def _start(self, base: Pretrained, examples: Sequence[Example]) -> tuple[int, step.TrainState, Params]:
         weights.check_base(self._record, self._stage, base)
-        params = weights.initial(self._spec.model, self._config, base)
+        params = weights.initial(self._spec.model, self._config, base, examples)
         trained = {name: params.pop(name) for name in weights.trained_names(self._spec.model, self._config)}
         return 0, step.initial_state(self._spec, trained), params
 

@@ -55,7 +55,7 @@ def train(config: TrainConfig, train_cases: Sequence[Case], dev_cases: Sequence[
             if folder.finished_mark(layout.stage).exists():
                 log.info("The %s stage in %s is already trained.", layout.stage, out)
             else:
-                StageTrainer(folder, record, layout, dev_cases, bases[layout.stage]).run(train_cases)
+                StageTrainer(folder, record, layout, train_cases, dev_cases, bases[layout.stage]).run()
 
 
 def model_config(layout: Layout, base: Pretrained) -> ModelConfig:

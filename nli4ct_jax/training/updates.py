@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from nli4ct_jax import runtime
+from nli4ct_jax import allocator, runtime
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.batching import Batch
@@ -62,6 +62,7 @@ class Updates:
             jax.block_until_ready(arguments)  # So that the work before is not timed as compilation.
             start = time.perf_counter()
             self._compiled[key] = function.lower(self._spec, *arguments).compile()
+            allocator.release_freed_memory()
             self.compile_seconds += time.perf_counter() - start
         return self._compiled[key](*arguments)
 

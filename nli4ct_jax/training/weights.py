@@ -1,18 +1,19 @@
 """Where a stage's parameters come from: its base checkpoint, random values, or the run folder."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 import jax
 
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.errors import UserError
+from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.inputs.layouts import Stage
 from nli4ct_jax.models import model
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.layers import ADAPTER_PARAMETERS
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.training import sharding
+from nli4ct_jax.training import prior, sharding
 from nli4ct_jax.training.checkpoints import Checkpoints
 from nli4ct_jax.training.run_folder import RunFolder, RunRecord
 
@@ -32,16 +33,19 @@ def stored_names(config: ModelConfig) -> list[str]:
 
 
 def trained_names(config: ModelConfig, settings: TrainConfig) -> list[str]:
-    return [name for name in stored_names(config) if not (settings.freeze_embeddings and name == _EMBEDDING_TABLE)]
+    frozen = (prior.PREFIX, _EMBEDDING_TABLE) if settings.freeze_embeddings else prior.PREFIX
+    return [name for name in stored_names(config) if not name.startswith(frozen)]
 
 
 def pick(params: Params, names: Collection[str]) -> Params:
     return {name: params[name] for name in names}
 
 
-def initial(config: ModelConfig, settings: TrainConfig, base: Pretrained) -> Params:
+def initial(config: ModelConfig, settings: TrainConfig, base: Pretrained, examples: Sequence[Example] = ()) -> Params:
     params = {name: sharding.place(value, settings.fsdp) for name, value in base.weights(config)}
     new = model.initial_values(config, tuple(name for name in shapes(config) if name not in params), settings.seed)
+    if examples and any(name.startswith(prior.PREFIX) for name in new):
+        new |= prior.fit(examples, settings.seed)
     return params | jax.tree.map(lambda value: sharding.place(value, settings.fsdp), new)
 
 
