@@ -118,7 +118,7 @@ def export_onnx(load: Workload, path: pathlib.Path) -> None:
     axes["token_ids"][1] = axes["span_ids"][1] = "length"
     axes["features"][1] = "slots"
     inputs = tuple(batch[name] for name in INPUTS)
-    torch.onnx.export(Peer(load).eval(), inputs, path, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
+    torch.onnx.export(Peer(load).eval(), inputs, path, input_names=list(INPUTS), dynamic_axes=axes, dynamo=False)
 
 
 def device_memory() -> int | None:
