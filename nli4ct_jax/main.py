@@ -25,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log = logging.getLogger("nli4ct_jax")
     log.handlers, log.propagate = [progress.LogHandler()], False
     log.setLevel(logging.INFO)
+    _hush_orbax()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A trial's "≥" should not crash a terminal that lacks it.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -37,6 +38,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 0
+
+
+def _hush_orbax() -> None:
+    """When a read or write fails, Orbax logs a traceback, and each task that it abandons prints another."""
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    sys.unraisablehook = report
 
 
 def _run(arguments: list[str]) -> None:

@@ -4,12 +4,13 @@ import errno
 import os
 import shutil
 import signal
+import subprocess
 
 import filelock
 import jax
 import orbax.checkpoint as ocp
 import pytest
-from support import call, metrics, predicted, refusal, run, snapshot
+from support import call, metrics, predicted, refusal, run, snapshot, start
 
 from experiments import kill_test
 from nli4ct_jax.training.updates import Updates
@@ -107,6 +108,18 @@ def test_a_full_disk_leaves_the_earlier_checkpoints(trained, command, tmp_path, 
     assert predicted(tmp_path)
     run(*command)
     assert_same_run(tmp_path, unbroken)
+
+
+@pytest.mark.slow
+def test_a_really_full_disk_gets_one_message(command, tmp_path):
+    """The run folder is a small file system that only the command sees."""
+    script = 'mount -t tmpfs -o size=1500k tmpfs "$0" && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], check=False).returncode:
+        pytest.skip("needs Linux's mount namespaces")
+    log = start(*command, prefix=prefix).communicate()[1]
+    assert "(No space left on device). Earlier checkpoints are intact" in log
+    assert "Traceback" not in log
 
 
 def test_a_loss_that_is_not_finite_replaces_no_checkpoint(command, tmp_path, before_update):

@@ -1,6 +1,8 @@
 """Numbered Orbax checkpoints in one folder."""
 
+import contextlib
 import dataclasses
+import re
 from typing import Any, TypeVar
 
 import jax
@@ -41,7 +43,8 @@ class Checkpoints:
             self.folder.mkdir(parents=True, exist_ok=True)
             _checkpointer().save(path, args=ocp.args.PyTreeSave(tree), custom_metadata=notes, force=True)
         except (OSError, ValueError) as error:  # TensorStore reports a failed write as a ValueError.
-            self._sweep()
+            with contextlib.suppress(OSError):  # Writes may still be landing; the next save sweeps again.
+                self._sweep()
             raise UserError(
                 f"Cannot write {path} ({_gist(error)}). Earlier checkpoints are intact: make room, then run again."
             ) from error
@@ -110,4 +113,7 @@ def _checkpointer() -> ocp.Checkpointer:
 
 
 def _gist(reason: object) -> str:
-    return str(reason).partition("\n")[0].partition(" [")[0][:200]
+    """The cause, which TensorStore puts last, or in brackets if it is the system's."""
+    text = str(reason).partition("\n")[0]
+    system = re.search(r"\[OS error [^]]*?([A-Z][a-z][^]]*)\]", text)
+    return system[1] if system else getattr(reason, "strerror", None) or text.partition(" [")[0].split(": ")[-1][:200]

@@ -51,4 +51,7 @@ def _save_tokenizer(run: TrainedRun, folder: pathlib.Path) -> None:
             single=f"$A {end}", pair=f"$A {end} $B {end}", special_tokens=[(end, tokenizer.eos_token_id)]
         )
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=end)
+    if run.config.encoder.segments > 1:  # The run read segment ids, which ALBERT's tokenizer omits by default.
+        names = ["input_ids", "token_type_ids", "attention_mask"]
+        tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = names
     tokenizer.save_pretrained(folder)
