@@ -102,6 +102,10 @@ def test_real_checkpoints(name):
     with torch.no_grad():
         expected = reference_hidden(reference, ids, mask, segment_ids).numpy()
     hidden = jax.jit(lambda encoder: encoder(ids, mask, segment_ids))(encoder)
-    # GPT-2's outputs reach the hundreds, where float32 itself is coarser than 1e-4.
-    scale = np.abs(expected).max() / 10 if encoder.config.causal else 1
-    np.testing.assert_allclose(hidden, expected, atol=1e-4 * scale, rtol=1e-4)
+    if not encoder.config.causal:
+        np.testing.assert_allclose(hidden, expected, **CLOSE)
+        return
+    # GPT-2's activations reach the thousands, so that PyTorch's own float32 is further than 1e-4 from the exact result.
+    exact = reference_hidden(reference.double(), ids, mask, segment_ids).detach().numpy()
+    ours, theirs = (np.sqrt(np.mean(np.square(np.asarray(each) - exact))) for each in (hidden, expected))
+    assert ours < min(1e-4, 5 * theirs)
