@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 def read_pairs(locations: Sequence[str], label_names: Sequence[str] | None) -> tuple[list[Case], list[Case]]:
     """Training and dev cases. Dev holds the pairs of a fixed sample of the premises."""
     premises: dict[str, int] = {}
-    cases, skipped = [], 0
+    cases: list[Case] = []
+    skipped = 0
     for location in locations:
         for fields, names in _rows(location):
             label = _first(fields, "gold_label", "label")
