@@ -14,7 +14,6 @@ from nli4ct_jax.data.trials import read_trial
 from nli4ct_jax.errors import UserError, some_of
 
 SAMPLE, DOWNLOAD = "sample", "nli4ct"
-SPLITS = ("train", "dev", "test")
 
 # The deepest official file is Complete_dataset/CT json/<trial>.json; one more level allows for unpacking into a folder.
 _MAX_DEPTH = 4

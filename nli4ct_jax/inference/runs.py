@@ -58,18 +58,14 @@ class Run:
 
     def _predictor(self, layout: Layout) -> Predictor:
         stage, record = layout.stage, self._record
-        params = weights.best(
-            self._folder, record, stage, functools.cache(lambda: open_base(record.config.model, stage))
-        )
+        params = weights.best(self._folder, record, stage, functools.partial(open_base, record.config.model, stage))
         return Predictor(layout, Network(record.models[stage], self._compute, params), record.thresholds)
 
 
 def predict(
-    runs: Sequence[Run], cases: Sequence[Case], shares: Sequence[float] | None = None, max_evidence: int | None = None
+    runs: Sequence[Run], cases: Sequence[Case], shares: Sequence[float], max_evidence: int | None = None
 ) -> dict[str, Prediction]:
-    """A prediction for each claim, in order. `shares` weigh the runs, which otherwise count equally."""
-    shares = shares or [1.0] * len(runs)
-    ensemble.check_weights(shares, len(runs))
+    """A prediction for each claim, in order. `shares` weigh the runs."""
     for run in runs:
         run.check(cases)
     with runtime.explaining_memory("Use a device with more memory, or set JAX_PLATFORMS=cpu."):

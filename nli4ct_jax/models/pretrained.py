@@ -81,10 +81,10 @@ class Pretrained:
             loaded = load(trust_remote_code=False)
             # Told nothing, the library lower-cases text, even for a vocabulary in which case matters.
             stated = folder / "tokenizer_config.json"
-            if not (stated.exists() and "do_lower_case" in json.loads(stated.read_bytes())):
-                cased = any(piece != piece.lower() and piece.isalpha() for piece in loaded.get_vocab())
-                if cased and getattr(loaded, "do_lower_case", False):
-                    loaded = load(trust_remote_code=False, do_lower_case=False)
+            is_told = stated.exists() and "do_lower_case" in json.loads(stated.read_bytes())
+            guesses = getattr(loaded, "do_lower_case", False) and not is_told
+            if guesses and any(piece != piece.lower() and piece.isalpha() for piece in loaded.get_vocab()):
+                loaded = load(trust_remote_code=False, do_lower_case=False)
         except Exception as error:  # The tokenizers library raises the base class.
             raise UserError(f"{self.name}: cannot load the tokenizer ({error}).") from error
         return loaded

@@ -63,7 +63,7 @@ class TrainedRun(Pretrained):
 
     @functools.cached_property
     def _params(self) -> dict[str, np.ndarray]:
-        base = functools.cache(lambda: open_base(self.record.config.model, self.stage))
+        base = functools.partial(open_base, self.record.config.model, self.stage)
         best = weights.best(self._folder, self.record, self.stage, base)
         return {name: np.asarray(value) for name, value in best.items()}
 

@@ -54,9 +54,10 @@ def borrowed(record: RunRecord, stage: Stage, base: Callable[[], Pretrained], fs
     config = record.models[stage]
     if not config.adapter:
         return {}
-    check_base(record, stage, base())
+    opened = base()
+    check_base(record, stage, opened)
     stored = stored_names(config)
-    return {name: sharding.place(value, fsdp) for name, value in base().weights(config) if name not in stored}
+    return {name: sharding.place(value, fsdp) for name, value in opened.weights(config) if name not in stored}
 
 
 def check_base(record: RunRecord, stage: Stage, base: Pretrained) -> None:
