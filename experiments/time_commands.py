@@ -105,6 +105,8 @@ def main() -> None:
             write_long_trial(trials, cases, count)
             inputs = (f"--claims={trials / 'claims.json'}", f"--trials={trials}")
             row(f"predict, 1 claim on {count:,} lines", "predict", f"--run={run}", *inputs)
+            if count > 1000:
+                row("the same with --read_all", "predict", f"--run={run}", *inputs, "--read_all")
 
 
 if __name__ == "__main__":

@@ -47,6 +47,17 @@ class TrainConfig:
         "auc", "The verdict measure that, averaged with evidence F1, picks the best checkpoint."
     )
 
+    holdout: int = _setting(
+        0,
+        "Set this many training claims aside, on trials of their own. They take dev's place in choosing the best "
+        "checkpoint, and the thresholds and the temperature are fitted on them.",
+        low=0,
+    )
+    generated_pairs: int = _setting(
+        0, "Add this many pairs of claims, generated from the training trials' tables.", low=0, high=10**6
+    )
+    rewrites: float = _setting(0.0, "Add a reworded copy of this share of the training claims.", low=0, high=1)
+
     adapter_layers: int = _setting(
         0, "Train low-rank adapters on this many top layers, and cache the layers below. 0 trains all weights.", low=0
     )
@@ -62,6 +73,9 @@ class TrainConfig:
     clip_norm: float = _setting(1.0, "The largest global norm of a gradient; 0 turns clipping off.", low=0)
     dropout: float = _setting(0.1, "The dropout rate, in the encoder and the heads.", low=0, high=0.9)
     evidence_weight: float = _setting(2.0, "The weight of the evidence loss against the verdict's 1.", low=0)
+    pair_weight: float = _setting(
+        0.0, "The weight of a loss that ranks a true claim over the false one on the same lines.", low=0
+    )
     freeze_embeddings: bool = _setting(True, "Leave the table of word embeddings as it is.")
 
     layout: Literal["trial_first", "paper", "prose", "statement"] = _setting(
@@ -72,6 +86,9 @@ class TrainConfig:
     long_sections: Literal["windows", "truncate"] = _setting(
         "windows", "Read a long section in overlapping windows, or cut it as the papers do."
     )
+    partial_windows: bool = _setting(
+        True, "Train the joint encoder on every window of a long section too, and not only on its verdict's lines."
+    )
     window: int = _setting(512, "The most tokens in one example.", low=32, high=8192)
     line_window: int | None = _setting(
         None, "The most tokens in one of the pipeline's single-line examples. By default, --window.", low=32, high=8192
@@ -80,6 +97,13 @@ class TrainConfig:
     keep_classifier: bool = _setting(True, "Start the verdict from the checkpoint's NLI classifier, if it has one.")
     gate: Literal["soft", "hard"] = _setting("soft", "How the joint verdict weighs lines by their evidence scores.")
     line_features: bool = _setting(True, "Start the evidence head from each line's word overlap and position.")
+    line_readers: int = _setting(
+        0,
+        "In a joint run with adapters, first fit this many small transformers over the frozen layers' view of the "
+        "lines. Their evidence logit is averaged with the head's.",
+        low=0,
+        high=64,
+    )
     head_width: int = _setting(128, "The hidden width of the new heads; 0 for the encoder's width.", low=0)
 
     precision: Precision = _setting(
@@ -103,6 +127,12 @@ class TrainConfig:
                 raise UserError(f"--{field.name}={value} is out of range. Use a number {allowed}.")
         if self.layout in ("prose", "statement") and self.mode != "prompt":
             raise UserError(f"--layout={self.layout} is a variant of the prompt. Use it with --mode=prompt.")
+        if self.line_readers and not (self.mode == "joint" and self.adapter_layers and self.line_features):
+            raise UserError(
+                "--line_readers reads frozen layers. Use it with --mode=joint, --adapter_layers and --line_features."
+            )
+        if self.pair_weight and (self.batch_size or 0) % 2:
+            raise UserError(f"--pair_weight keeps claims in twos. Use an even --batch_size, not {self.batch_size}.")
 
     @property
     def peak_learning_rate(self) -> float:

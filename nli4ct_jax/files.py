@@ -4,9 +4,10 @@ import collections
 import json
 import os
 import pathlib
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ from nli4ct_jax.errors import UserError
 
 if TYPE_CHECKING:
     from etils import epath
+
+# A search page of a thousand registry records, the largest file that anyone has cause to pass, is about half of this.
+MAX_BYTES = 256 << 20
 
 
 def cache_folder() -> pathlib.Path:
@@ -65,11 +69,30 @@ def parse_json(text: str | bytes, source: object, first_line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise UserError(f"{source}, {place}: broken JSON ({error.msg}). Mend the file there.") from error
+    except RecursionError as error:
+        raise UserError(f"{source}: the JSON is nested too deeply to be claims or trials. Check the path.") from error
+
+
+def read_bytes(path: "Traversable | epath.Path") -> bytes:
+    with reading(path), path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES >> 20} MB. Split it.")
+    return content
 
 
 def read_json(path: "Traversable | epath.Path") -> Any:
     with reading(path):
-        return parse_json(path.read_bytes(), path)
+        return parse_json(read_bytes(path), path)
+
+
+def check_destination(flag: str, path: pathlib.Path, kind: str, is_earlier: Callable[[pathlib.Path], bool]) -> None:
+    """Refuses, before any work, a path that cannot be written or that holds anything but earlier output of its kind."""
+    with writing(path):
+        if path.exists() and not (path.is_file() and (not path.stat().st_size or is_earlier(path))):
+            raise UserError(f"--{flag}={path} exists and is not {kind}. Choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
 
 
 def write_whole(path: "pathlib.Path | epath.Path", content: bytes) -> None:

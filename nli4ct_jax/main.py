@@ -3,11 +3,14 @@
 import inspect
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
-from nli4ct_jax.cli import commands, flags
+from nli4ct_jax import allocator
+from nli4ct_jax.cli import commands, flags, review
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.reporting import progress
 from nli4ct_jax.training.interrupts import Interrupted
@@ -15,9 +18,19 @@ from nli4ct_jax.training.interrupts import Interrupted
 # Each command's flags are the fields of the dataclasses that it takes.
 COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__: command
-    for command in (commands.train, commands.predict, commands.evaluate, commands.score, commands.export)
+    for command in (
+        *(review.check, review.show, review.predict),
+        *(commands.train, commands.evaluate, commands.score, commands.export),
+    )
 }
 _HELP = {"--help", "-h", "--helpshort", "--helpfull"}
+
+
+def program() -> NoReturn:
+    """The entry point of `nli4ct`."""
+    if _HELP.isdisjoint(sys.argv) and _command(sys.argv[1:]) not in ("score", "show"):
+        allocator.restart_tuned()
+    sys.exit(main())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,9 +43,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _run(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
     except UserError as error:
         log.error("Error: %s", error)
         return 1
+    except BrokenPipeError:  # As in `nli4ct show | head`. The flush at exit must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except Interrupted as stop:
         return 128 + stop.signal_number
     except KeyboardInterrupt:
@@ -52,8 +69,12 @@ def _hush_orbax() -> None:
     sys.unraisablehook = report
 
 
+def _command(arguments: Sequence[str]) -> str | None:
+    return arguments[0] if arguments and not arguments[0].startswith("-") else None
+
+
 def _run(arguments: list[str]) -> None:
-    named = bool(arguments) and not arguments[0].startswith("-")
+    named = _command(arguments) is not None
     name = arguments.pop(0) if named else "train"
     if name not in COMMANDS:
         raise UserError(f"Unknown command {name!r}. Use one of: {', '.join(COMMANDS)}.")
@@ -73,4 +94,4 @@ def _run(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

@@ -1,5 +1,6 @@
 """This project, through the classes that `train` and `predict` use."""
 
+import dataclasses
 import functools
 import time
 
@@ -8,16 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.benchmark.workload import HEAD_WIDTH, WINDOW, Prepared, Workload
-from nli4ct_jax import runtime
+from nli4ct_jax import allocator, runtime
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.inference import forward
-from nli4ct_jax.models import block, distances, families
+from nli4ct_jax.models import block, distances, families, model
 from nli4ct_jax.models.attention import Positions
-from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
+from nli4ct_jax.models.config import AdapterConfig, ClassifierConfig, ModelConfig
 from nli4ct_jax.models.dropout import Dropout
-from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.models.layers import product
+from nli4ct_jax.models.encoder import Compute, Encoder
 from nli4ct_jax.models.model import Params
+from nli4ct_jax.models.products import product
 from nli4ct_jax.training import sharding, step, weights
 from nli4ct_jax.training.feed import Feed
 from nli4ct_jax.training.updates import Updates
@@ -35,10 +36,16 @@ def model_config(load: Workload) -> ModelConfig:
 
 
 def prepare(load: Workload, system: str) -> Prepared:
+    if system == "jax-plain-malloc":
+        allocator.keep_freed_memory = lambda: None
+    if system == "jax-every-query":
+        model.Encoder = lambda config, rngs, _, adapter: Encoder(config, rngs, False, adapter)
     _start()
     if system == "jax-cudnn":
         block.attend = functools.partial(library_attention, implementation="cudnn")
     config = model_config(load)
+    if system == "jax-adapters":  # On the top half of the layers, as in the shipped checker.
+        config = dataclasses.replace(config, adapter=AdapterConfig(config.encoder.depth // 2, TrainConfig.adapter_rank))
     rng = np.random.default_rng(0)
     params = {
         name: sharding.place(_random(rng, like.shape, float(name.endswith(".scale"))))
@@ -68,7 +75,9 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
     rng = np.random.default_rng(0)
     others = functools.cache(lambda size: load.example(size, rng))
     examples = [example for group in load.groups() for example in group] + list(map(others, load.sizes().tolist()))
-    updates = Updates(Feed(examples, config), WINDOW, load.rows, settings, spec)
+    hidden = rng.standard_normal((WINDOW, config.encoder.width)).astype(np.float16)
+    cached = (lambda example: hidden[: len(example.token_ids)]) if config.adapter else None
+    updates = Updates(Feed(examples, config, cached), WINDOW, load.rows, settings, spec)
 
     def run() -> None:
         nonlocal state

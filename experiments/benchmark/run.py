@@ -14,17 +14,23 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
+from nli4ct_jax import allocator
 
 _MODULES = {
     "jax": "ours",
     "jax-unrolled": "ours",
     "jax-cudnn": "ours",
+    "jax-adapters": "ours",
+    "jax-plain-malloc": "ours",
+    "jax-every-query": "ours",
     "papers": "pytorch",
     "torch": "pytorch",
     "torch-compiled": "pytorch",
     "onnx": "onnx_runtime",
 }
 _USUAL_ON_CPU = ("jax", "papers", "torch", "torch-compiled", "onnx")
+_USUAL_ON_GPU = ("jax", "jax-unrolled", "jax-cudnn", "papers", "torch", "torch-compiled")
+_UNTUNED = ("papers", "jax-plain-malloc")
 
 
 class Result(NamedTuple):
@@ -87,7 +93,7 @@ def main() -> None:
 
     machine = _apart(_machine, given.precision)
     rate, on_cpu = machine["flops_per_second"], machine["platform"] == "cpu"
-    systems = given.systems or (_USUAL_ON_CPU if on_cpu else [name for name in _MODULES if name != "onnx"])
+    systems = given.systems or (_USUAL_ON_CPU if on_cpu else _USUAL_ON_GPU)
     device = f"{os.cpu_count()} CPU cores" if on_cpu else machine["device"]
     print(f"{device}, {machine['precision']}, matrix products at {rate / 1e9:,.0f} GFLOP/s\n")
     print("| model | work | batch | system | tokens/s | spread | our lead | of matrix rate | compile s | peak GB |")
@@ -98,6 +104,9 @@ def main() -> None:
         for system in systems:
             if load.trains and (system == "onnx" or (system == "jax-cudnn" and load.dropout)):
                 continue
+            if system == "jax-adapters" and not load.trains:
+                continue
+            os.environ["GLIBC_TUNABLES"] = "" if system in _UNTUNED else allocator.TUNABLES  # For the next process.
             try:
                 result = _apart(measure, load, system, given.repeats)
             except Exception as error:  # One system running out of memory should not cost the other rows.

@@ -5,9 +5,11 @@ from typing import Literal
 
 from nli4ct_jax.cli.flags import flag
 from nli4ct_jax.config import Precision
+from nli4ct_jax.data.records import SECTIONS
 from nli4ct_jax.data.release import SAMPLE
 
 _DATA_HELP = "An NLI4CT zip or folder, nli4ct to download the 2023 release, or sample for the bundled fictional one."
+_REFRESH_HELP = "Fetch a record again, although the cache has a copy that is under a week old."
 _JSON_HELP = "Print the scores as JSON, in fractions."
 
 
@@ -23,10 +25,33 @@ class Train:
 
 @dataclasses.dataclass(frozen=True)
 class System:
-    run: tuple[str, ...] = flag("A run folder, or several with commas, which are ensembled.")
+    run: tuple[str, ...] | None = flag(
+        "A run folder, or several with commas, which are ensembled. By default, the shipped checker.", None
+    )
     weights: tuple[str, ...] | None = flag("The weight of each run. By default they count equally.", None)
     max_evidence: int | None = flag("Keep at most this many evidence lines for a claim.", None)
     precision: Precision = flag("The type of matrix products: auto is bfloat16 on accelerators only.", "auto")
+    read_all: bool = flag("Read every line of a section of over 3,000 tokens, not only those that match best.", False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    html: str | None = flag("Also write a page that shows each claim with its evidence, to this file.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class OneTrial:
+    trial: str = flag("A registry record, an NLI4CT trial, a text file with one statement a line, or an NCT id.")
+    trials: str | None = flag("A folder, a zip or a file of several studies, in which --trial is an id.", None)
+    refresh: bool = flag(_REFRESH_HELP, False)
+    json: bool = flag("Print JSON.", False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Check:
+    claim: str = flag("The sentence to check.")
+    secondary_trial: str | None = flag("For a claim that compares two trials, the second, given as --trial is.", None)
+    section: str | None = flag(f"One of {', '.join(SECTIONS)}. By default it is chosen for the claim.", None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,8 +65,10 @@ class Hosts:
 @dataclasses.dataclass(frozen=True)
 class Predict:
     claims: str = flag("NLI4CT's JSON, or a table (JSON Lines, CSV, Parquet) with the same columns and an id.")
-    trials: str = flag("A folder or zip of trials, or nli4ct or sample for theirs.")
-    out: str | None = flag("The JSON file to write. By default, standard output.", None)
+    trials: str | None = flag("A folder or zip of trials, a file of several studies, or nli4ct or sample.", None)
+    fetch: bool = flag("Fetch the NCT ids that are not in --trials from ClinicalTrials.gov.", False)
+    refresh: bool = flag(_REFRESH_HELP, False)
+    out: str | None = flag("A .json file of predictions, or a .csv for reviewers. By default, standard output.", None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,3 +92,4 @@ class Export:
     run: str = flag("A finished run folder.")
     out: str = flag("The new folder.")
     stage: Literal["evidence", "verdict"] | None = flag("Which of a pipeline's two models. By default, verdict.", None)
+    packed: bool = flag("Write an adapter run in 16 bits, as a small run folder that only predicts.", False)

@@ -1,58 +1,86 @@
 """Reads claims from NLI4CT's JSON or from a table."""
 
 import pathlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources.abc import Traversable
+from typing import Any
 
 from nli4ct_jax import files
 from nli4ct_jax.data import tables
-from nli4ct_jax.data.fields import Fields
-from nli4ct_jax.data.records import CONTRADICTION, ENTAILMENT, SECTIONS, Claim, Evidence, Rewrite
+from nli4ct_jax.data.fields import Fields, normal_id
+from nli4ct_jax.data.records import CONTRADICTION, ENTAILMENT, SECTIONS, Claim, Evidence, Rewrite, Trial
 from nli4ct_jax.errors import UserError
+from nli4ct_jax.inputs.sections import choose_section
 
 # Real claims stay under 500 characters. The model's own limit, in tokens, is checked when a claim is laid out.
 MAX_STATEMENT_CHARACTERS = 10_000
-_COLUMNS = ("id", "Statement", "Section_id", "Primary_id")
+_COLUMNS = ("id", "Statement", "Primary_id")
+
+Row = Mapping[str, Any]
 
 
 def read_claims(path: Traversable) -> list[Claim]:
-    claims: dict[str, Claim] = {}
-    for claim_id, fields in _records(path):
+    return [claim for claim, _ in read_claim_rows(path)]
+
+
+def read_claim_rows(path: Traversable) -> list[tuple[Claim, Row]]:
+    """Each claim, with all its columns as they were written."""
+    claims: dict[str, tuple[Claim, Row]] = {}
+    for claim_id, fields, row in _records(path):
         if claim_id in claims:
             fields.refuse(f"the id {claim_id!r} is repeated. Give each claim its own id")
-        claims[claim_id] = _parse(claim_id, fields)
+        claims[claim_id] = _parse(claim_id, fields), row
     if not claims:
         raise UserError(f"{path} holds no claims.")
     return list(claims.values())
 
 
-def _records(path: Traversable) -> Iterator[tuple[str, Fields]]:
+def typed_claim(claim_id: str, statement: str, section: str | None, trials: Sequence[Trial]) -> Claim:
+    """A claim from the command line or the API, checked as one in a file is."""
+    fields = Fields({"claim": statement, "section": section}, f"Claim {claim_id}")
+    statement, given = _statement(fields, "claim"), fields.optional_choice("section", SECTIONS)
+    trial_ids = tuple(trial.id for trial in trials)
+    return Claim(
+        claim_id, statement, given or choose_section(statement, trials), trial_ids, section_was_chosen=not given
+    )
+
+
+def _records(path: Traversable) -> Iterator[tuple[str, Fields, Row]]:
     if not path.name.lower().endswith(".json"):
         for place, row in tables.read_rows(pathlib.Path(str(path)), _COLUMNS, header_words=("Statement",)):
             fields = Fields(row, f"{path}, {place}")
-            yield fields.text("id"), fields
+            yield fields.text("id"), fields, row
         return
     records = files.read_json(path)
     if not isinstance(records, dict):
         raise UserError(f'{path}: expected one JSON object of claims by id, as in {{"id": {{"Statement": ...}}}}.')
     for claim_id, record in records.items():
-        yield claim_id, Fields(record, f"{path}, claim {claim_id}")
+        yield claim_id, Fields(record, f"{path}, claim {claim_id}"), {"id": claim_id} | record
 
 
 def _parse(claim_id: str, fields: Fields) -> Claim:
-    statement = fields.text("Statement")
-    if len(statement) > MAX_STATEMENT_CHARACTERS:
-        fields.refuse(f"the Statement is over the limit of {MAX_STATEMENT_CHARACTERS:,} characters. Split it")
-    trial_ids = _trial_ids(fields)
+    statement, trial_ids = _statement(fields, "Statement"), _trial_ids(fields)
+    evidence = _evidence(fields, len(trial_ids))
+    section = fields.optional_choice("Section_id", SECTIONS) or fields.optional_choice("Section", SECTIONS)
+    if section is None and evidence is not None:
+        fields.refuse("Section_id is missing or empty, and evidence indices mean nothing without it. Add it")
     return Claim(
         id=claim_id,
         statement=statement,
-        section=fields.choice("Section_id", SECTIONS),
+        section=section or choose_section(statement),
         trial_ids=trial_ids,
         label=fields.optional_choice("Label", (ENTAILMENT, CONTRADICTION)),
-        evidence=_evidence(fields, len(trial_ids)),
+        evidence=evidence,
         rewrite=_rewrite(fields),
+        section_was_chosen=section is None,
     )
+
+
+def _statement(fields: Fields, name: str) -> str:
+    statement = fields.text(name)
+    if len(statement) > MAX_STATEMENT_CHARACTERS:
+        fields.refuse(f"the {name} is over the limit of {MAX_STATEMENT_CHARACTERS:,} characters. Split it")
+    return statement
 
 
 def _trial_ids(fields: Fields) -> tuple[str, ...]:
@@ -61,7 +89,7 @@ def _trial_ids(fields: Fields) -> tuple[str, ...]:
     if kind == "Single" and has_secondary:
         fields.refuse("the Type is Single, but there is a Secondary_id. Change one of them")
     names = ("Primary_id", "Secondary_id") if has_secondary or kind == "Comparison" else ("Primary_id",)
-    return tuple(fields.text(name).upper() for name in names)
+    return tuple(normal_id(fields.text(name)) for name in names)
 
 
 def _evidence(fields: Fields, trials: int) -> Evidence | None:

@@ -14,6 +14,16 @@ def canonical(name: str) -> str:
     return re.sub(r"[\s_]+", "", name).casefold()
 
 
+def normal_id(trial_id: str) -> str:
+    """In capitals, and without the space that people put into "NCT 01933932"."""
+    return re.sub(r"^NCT\s+(?=\d)", "NCT", trial_id.strip().upper())
+
+
+def plain(text: str) -> str:
+    """Word processors write no-break spaces and loose accents, which look like the plain ones but tokenize apart."""
+    return re.sub("[\u00a0\u202f]", " ", unicodedata.normalize("NFC", text))
+
+
 class Fields:
     """Reads named fields, and names the file and the record in every complaint."""
 
@@ -44,8 +54,7 @@ class Fields:
     def checked_text(self, name: str, text: str) -> str:
         if re.search("[\ud800-\udfff]", text):
             self.refuse(f"{name} holds half of a Unicode character. Save the file again as UTF-8")
-        # Word processors write no-break spaces and loose accents, which look like the plain ones but tokenize apart.
-        return re.sub("[\u00a0\u202f]", " ", unicodedata.normalize("NFC", text))
+        return plain(text)
 
     def choice(self, name: str, options: Sequence[str]) -> str:
         value = self.text(name)

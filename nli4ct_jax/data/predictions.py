@@ -2,19 +2,18 @@
 
 import json
 import pathlib
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from nli4ct_jax import files
 from nli4ct_jax.data.fields import Fields
-from nli4ct_jax.data.records import CONTRADICTION, ENTAILMENT, ROLES, Prediction
+from nli4ct_jax.data.records import CONTRADICTION, ENTAILMENT, ROLES, Claim, Prediction
 from nli4ct_jax.errors import UserError
 
 
-def format_predictions(predictions: Mapping[str, Prediction]) -> str:
+def format_predictions(predictions: Iterable[tuple[Claim, Prediction]]) -> str:
     """JSON with one claim to a line."""
-    lines = (f"{json.dumps(claim_id)}: {json.dumps(_record(each))}" for claim_id, each in predictions.items())
+    lines = (f"{json.dumps(claim.id)}: {json.dumps(_record(claim, each))}" for claim, each in predictions)
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
@@ -27,23 +26,14 @@ def read_predictions(path: pathlib.Path) -> dict[str, Prediction]:
     return {claim_id: _parse(Fields(record, f"{path}, claim {claim_id}")) for claim_id, record in records.items()}
 
 
-def check_destination(path: pathlib.Path) -> None:
-    """Refuses, before any work, a path that cannot be written or that holds anything but earlier predictions."""
-    if path.suffix.lower() != ".json":
-        raise UserError(f"--out={path}: predictions are JSON, so give a name that ends in .json.")
-    if path.exists() and path.stat().st_size:
-        try:
-            earlier = all(each.verdict for each in read_predictions(path).values())
-        except UserError:
-            earlier = False
-        if not earlier:
-            raise UserError(f"--out={path} exists and is not a predictions file. Choose another name.")
-    with files.writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+def holds_predictions(path: pathlib.Path) -> bool:
+    try:
+        return all(each.verdict or each.reason for each in read_predictions(path).values())
+    except UserError:
+        return False
 
 
-def _record(prediction: Prediction) -> dict[str, Any]:
+def _record(claim: Claim, prediction: Prediction) -> dict[str, Any]:
     record: dict[str, Any] = {
         "Prediction": prediction.verdict,
         "Entailment_probability": prediction.entailment_probability,
@@ -52,13 +42,20 @@ def _record(prediction: Prediction) -> dict[str, Any]:
         record[f"{ROLES[trial]}_evidence_index"] = indices
         if prediction.evidence_probabilities:
             record[f"{ROLES[trial]}_evidence_probability"] = prediction.evidence_probabilities[trial]
-    return record
+    unusual = {
+        "Reason": prediction.reason,
+        "Chosen_section": claim.section_was_chosen and claim.section,
+        "Lines_read": prediction.read and sum(map(len, prediction.read)),
+    }
+    return record | {name: value for name, value in unusual.items() if value}
 
 
 def _parse(fields: Fields) -> Prediction:
     verdict = fields.optional_choice("Prediction", (ENTAILMENT, CONTRADICTION))
     evidence = fields.evidence()
     if verdict is None and evidence is None:
+        if fields.get("Reason"):
+            return Prediction(reason=fields.text("Reason"))
         fields.refuse("there is neither a Prediction nor a Primary_evidence_index. Pass a file of predictions")
     probability = fields.get("Entailment_probability")
     if probability is not None and not _is_probability(probability):

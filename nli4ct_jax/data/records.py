@@ -29,6 +29,8 @@ class Claim:
     label: str | None = None
     evidence: Evidence | None = None
     rewrite: Rewrite | None = None
+    section_was_chosen: bool = False  # By this program, and not by whoever wrote the claim.
+    is_generated: bool = False
 
     @property
     def type(self) -> str:
@@ -38,7 +40,20 @@ class Claim:
 @dataclasses.dataclass(frozen=True)
 class Trial:
     id: str
-    sections: Mapping[str, tuple[str, ...]]
+    sections: Mapping[str, tuple[str, ...]] = dataclasses.field(repr=False)
+    is_text: bool = False  # From a text file, whose lines stand in every section.
+    # The rest is known only of a registry record.
+    title: str = ""
+    updated: str | None = None  # The date of its last update in the registry.
+    fetched: str | None = None
+    why_no_results: str | None = None
+
+    def why_empty(self, section: str) -> str | None:
+        """None where the section has something to read."""
+        if any(line.strip() for line in self.sections[section]):
+            return None
+        is_result = section in ("Results", "Adverse Events")
+        return (self.why_no_results if is_result else None) or f"the {section} section is empty"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,3 +85,6 @@ class Prediction:
     entailment_probability: float | None = None
     evidence: Evidence | None = None
     evidence_probabilities: tuple[tuple[float, ...], ...] | None = None
+    is_uncertain: bool = False
+    read: Evidence | None = None  # The lines that the model read, where it did not read all.
+    reason: str | None = None  # Why there is no verdict.

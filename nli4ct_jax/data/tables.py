@@ -4,6 +4,7 @@ import csv
 import functools
 import glob
 import io
+import itertools
 import pathlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +37,7 @@ def read_rows(path: pathlib.Path, columns: Sequence[str], header_words: Sequence
 
 def _csv_rows(path: pathlib.Path, columns: Sequence[str], header_words: Sequence[str]) -> Rows:
     """Every cell stays text: a typed reader would turn the id 007 into 7, and the claim NA into nothing."""
-    text = path.read_bytes().decode("utf-8-sig")
+    text = files.read_bytes(path).decode("utf-8-sig")
     found = _find_header(text, set(map(canonical, header_words)))
     if found is None:
         raise UserError(f"{path} has no header row. Name the columns {', '.join(columns)}.")
@@ -51,7 +52,14 @@ def _csv_rows(path: pathlib.Path, columns: Sequence[str], header_words: Sequence
                 continue
             if "".join(cells[named[-1] + 1 :]).strip():
                 raise csv.Error(f"more cells than columns; put quotes around text that holds {delimiter!r}")
-            yield f"line {reader.line_num}", {header[i]: cells[i] for i in named if i < len(cells)}
+            # A column without a name is kept, so that a reviewer's table comes back whole.
+            row = zip(header[: named[-1] + 1], itertools.chain(cells, itertools.repeat("")), strict=False)
+            kept = {
+                name if name.strip() else f"Column {i + 1}": cell
+                for i, (name, cell) in enumerate(row)
+                if name.strip() or cell
+            }
+            yield f"line {reader.line_num}", kept
     except csv.Error as error:
         raise UserError(f"{path}, line {reader.line_num}: broken CSV ({error}).") from error
 
@@ -67,7 +75,7 @@ def _find_header(text: str, words: set[str]) -> tuple[str, int, list[str]] | Non
 
 
 def _json_lines(path: pathlib.Path) -> Rows:
-    for number, line in enumerate(path.read_text("utf-8-sig").split("\n"), start=1):
+    for number, line in enumerate(files.read_bytes(path).decode("utf-8-sig").split("\n"), start=1):
         if line.strip():
             yield f"line {number}", files.parse_json(line, path, first_line=number)
 
@@ -75,7 +83,7 @@ def _json_lines(path: pathlib.Path) -> Rows:
 def _parquet_rows(path: pathlib.Path) -> Rows:
     import datasets  # Takes over a second, which other formats need not pay.
 
-    path.stat()  # A missing file is reported as missing, not as a pattern that matches nothing.
+    files.read_bytes(path)  # A missing file is reported as missing, not as a pattern that matches nothing.
     # The library's own cache would keep a copy of the user's claims.
     with tempfile.TemporaryDirectory() as cache:
         try:

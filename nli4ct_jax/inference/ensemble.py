@@ -12,6 +12,8 @@ from nli4ct_jax.data.records import CONTRADICTION, ENTAILMENT, Case, Prediction
 from nli4ct_jax.errors import UserError
 
 _DECIMALS = 6
+# A verdict whose probability is this close to the threshold is shown as uncertain.
+UNCERTAIN_WITHIN = 0.15
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +82,10 @@ def _prediction(case: Case, found: Probabilities, thresholds: Thresholds, max_ev
     prediction = Prediction()
     if found.entailment is not None:
         entailment = round(float(found.entailment), _DECIMALS)
-        prediction = Prediction(ENTAILMENT if entailment > thresholds.verdict else CONTRADICTION, entailment)
+        verdict = ENTAILMENT if entailment > thresholds.verdict else CONTRADICTION
+        prediction = Prediction(
+            verdict, entailment, is_uncertain=abs(entailment - thresholds.verdict) < UNCERTAIN_WITHIN
+        )
     if found.evidence is None:
         return prediction
     lines = found.evidence.astype(float).round(_DECIMALS)

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Int
 
 from nli4ct_jax import runtime
 from nli4ct_jax.inputs import batching
@@ -26,11 +27,13 @@ from nli4ct_jax.training.feed import Feed, Indices
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16384
 # About the arithmetic that the devices could do in the time that it takes to compile one shape.
 _CPU_SHAPE_FLOPS, _ACCELERATOR_SHAPE_FLOPS = 1e11, 1e14
+# Up to this many examples go one to a device, in three lengths, so that the next claim needs no new compilation.
+_FEW = 12
 
 
 def predict_step(config: ModelConfig, compute: Compute, params: Params, tables: Tables, batch: Batch) -> Logits:
     """The heads' probabilities, in the shapes of their logits."""
-    return jax.tree.map(jax.nn.sigmoid, model.bind(config, params)(batch, Pass(compute=compute, tables=tables)))
+    return jax.tree.map(jax.nn.sigmoid, model.bind(config, params).predict(batch, Pass(compute=compute, tables=tables)))
 
 
 def frozen_step(config: ModelConfig, compute: Compute, params: Params, tables: Tables, batch: Batch) -> Hidden:
@@ -40,6 +43,10 @@ def frozen_step(config: ModelConfig, compute: Compute, params: Params, tables: T
 
 def position_tables(config: ModelConfig, compute: Compute, params: Params) -> Tables:
     return model.bind(config, params).encoder.tables(compute.dtype)
+
+
+def _plain_lengths(window: int) -> Int[np.ndarray, " lengths"]:
+    return np.array([*(length for length in (128, 256) if length < window), window])
 
 
 @functools.cache
@@ -69,18 +76,26 @@ class Network:
             assert current is not None
             yield jax.device_get(current)
 
+    def prepare(self, window: int) -> None:
+        """Compiles the shapes that a few examples need."""
+        for length in _plain_lengths(window):
+            batch = Feed([], self.config).batch(np.zeros(0, int), (sharding.mesh().size,), length)
+            _jitted(predict_step).lower(self.config, self.compute, self.params, self._tables, batch).compile()  # type: ignore[attr-defined]
+
     def _plan(self, feed: Feed, window: int) -> Iterator[tuple[Indices, tuple[int], int]]:
         """The examples, rows and length of each batch. Longest come first, so shorter ones fill up their last batch."""
         cpu = runtime.on_cpu()
         shape_cost = (_CPU_SHAPE_FLOPS if cpu else _ACCELERATOR_SHAPE_FLOPS) / self.config.encoder.flops_per_token
-        lengths = batching.row_lengths([example.size for example in feed.examples], window, shape_cost)
+        sizes, plain = [example.size for example in feed.examples], _plain_lengths(window)
+        is_few = len(sizes) <= _FEW
+        lengths = plain[np.searchsorted(plain, sizes)] if is_few else batching.row_lengths(sizes, window, shape_cost)
         left = np.argsort(-lengths, kind="stable")
         devices = sharding.mesh().size
         length = rows = 0
         while len(left):
             if lengths[left[0]] != length:
                 length = int(lengths[left[0]])
-                enough = 2 ** math.ceil(math.log2(math.ceil(len(left) / devices)))
+                enough = 1 if is_few else 2 ** math.ceil(math.log2(math.ceil(len(left) / devices)))
                 rows = devices * min(enough, max(1, (_CPU_TOKENS if cpu else _ACCELERATOR_TOKENS) // length))
             yield left[:rows], (rows,), length
             left = left[rows:]

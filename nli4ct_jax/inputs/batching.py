@@ -1,7 +1,7 @@
 """Sorts examples into a few shapes, and pads them into arrays."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +79,18 @@ def training_lengths(sizes: Sequence[int], limit: int, epochs: float = 1) -> Int
     return row_lengths(sizes, limit, max(_SHAPE_SHARE * sum(sizes), _SHAPE_TOKENS / min(epochs, 1)))
 
 
+def in_pairs(examples: Iterable[tuple[Hashable, Example]]) -> list[Example]:
+    """In twos: a true and a false claim with the same key, and then all other examples by their length."""
+    waiting: dict[tuple[Hashable, int], list[Example]] = {}
+    paired = []
+    for key, example in examples:
+        if example.verdict != ABSENT and (partners := waiting.get((key, 1 - example.verdict))):
+            paired += [partners.pop(), example]
+        else:
+            waiting.setdefault((key, example.verdict), []).append(example)
+    return paired + sorted((example for left in waiting.values() for example in left), key=lambda each: each.size)
+
+
 @dataclasses.dataclass(frozen=True)
 class Schedule:
     """Which examples each update holds: a function of the seed and the step, and not of the devices."""
@@ -86,6 +98,7 @@ class Schedule:
     lengths: Int[np.ndarray, " examples"]
     batch_size: int
     seed: int
+    together: int = 1  # Each run of so many examples stays side by side.
 
     @property
     def steps_per_epoch(self) -> int:
@@ -94,10 +107,14 @@ class Schedule:
     def updates(self, first_step: int = 0) -> Iterator[Int[np.ndarray, " examples"]]:
         """Endless updates, each of examples of about one length. An epoch holds every example once."""
         epoch, skip = divmod(first_step, self.steps_per_epoch)
+        count = len(self.lengths)
+        lengths = np.maximum.reduceat(self.lengths, np.arange(0, count, self.together))
+        lengths[count // self.together :] = 0  # A run that is short of examples goes last, where it shifts no other.
         while True:
             rng = np.random.default_rng([self.seed, epoch])
-            shuffled = rng.permutation(len(self.lengths))
-            by_length = shuffled[np.argsort(-self.lengths[shuffled], kind="stable")]
+            shuffled = rng.permutation(len(lengths))
+            runs = shuffled[np.argsort(-lengths[shuffled], kind="stable")]
+            by_length = (runs[:, None] * self.together + np.arange(self.together)).ravel()[:count]
             for number in rng.permutation(self.steps_per_epoch)[skip:]:
                 yield by_length[number * self.batch_size : (number + 1) * self.batch_size]
             epoch, skip = epoch + 1, 0

@@ -15,7 +15,7 @@ from nli4ct_jax.data.records import ENTAILMENT, NO_SECTION, Case
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inputs import features
 from nli4ct_jax.inputs.examples import ABSENT, Example, Piece, Template
-from nli4ct_jax.inputs.outline import outline
+from nli4ct_jax.inputs.outline import headings_to_read
 from nli4ct_jax.inputs.tokenizer import Tokenizer
 from nli4ct_jax.inputs.windows import Fitter, Window
 
@@ -149,7 +149,7 @@ class _Sheet:
         for trial, texts in enumerate(self._case.lines):
             first = len(lines)
             lines += (Piece(first + i, trial, self._layout.tokenizer.encode(text)) for i, text in enumerate(texts))
-            headings += ([first + i for i in position.headings] for position in outline(texts))
+            headings += ([first + i for i in above] for above in headings_to_read(texts))
         return Fitter(self._template, self._room, lines, headings)
 
     def evidence_examples(self) -> list[Example]:

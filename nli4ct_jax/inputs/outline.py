@@ -1,14 +1,15 @@
-"""Finds the headings of a section, which say what a line is about: which cohort, inclusion or exclusion."""
+"""Finds the headings of a section, which say what a line is about: which outcome and cohort, inclusion or exclusion."""
 
 import dataclasses
 import functools
 import re
 
-_COHORT = re.compile(r"(?:intervention|results|adverse events) (\d+):", re.IGNORECASE)
+from nli4ct_jax.data import shape
+
+_BLOCKS = (shape.INTERVENTION, shape.RESULTS, shape.EVENTS, shape.BASELINE, shape.FLOW)
+_COHORT = re.compile(rf"(?:{'|'.join(_BLOCKS)}) (\d+):", re.IGNORECASE)
 _CRITERIA = re.compile(r"(?:\w+ ){0,2}(?:in|ex)clusion(?: criteria)?\b[^:]{0,30}:?", re.IGNORECASE)
 _CAPITALS = re.compile(r"[A-Z][A-Z /]{3,40}:")
-_OUTCOME = "Outcome Measurement:"
-_TITLE = "Arm/Group Title:"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Position:
     is_heading: bool = False
     cohort: int = 0  # 0 outside any cohort's block.
     excludes: bool = False
+    outcome: tuple[int, ...] = ()  # Of the outcome that its block belongs to: the heading, title and time frame.
+
+    @property
+    def context(self) -> tuple[int, ...]:
+        return self.outcome + self.headings
 
 
 @functools.lru_cache(maxsize=4096)
@@ -27,18 +33,29 @@ def outline(lines: tuple[str, ...]) -> tuple[Position, ...]:
     positions = []
     current = Position()
     titled = False
+    outcome: tuple[int, ...] = ()
     for index, line in enumerate(map(str.strip, lines)):
         cohort = _COHORT.fullmatch(line)
-        if cohort or line == _OUTCOME or _CRITERIA.fullmatch(line) or _CAPITALS.fullmatch(line):
-            number = int(cohort[1]) if cohort else 0
-            current = Position(block=index, is_heading=True, cohort=number, excludes="exclusion" in line.lower())
+        if cohort or line == shape.OUTCOME or _CRITERIA.fullmatch(line) or _CAPITALS.fullmatch(line):
+            number, excludes = int(cohort[1]) if cohort else 0, "exclusion" in line.lower()
+            if line in (shape.OUTCOME, shape.ENROLMENT) or line.startswith((shape.BASELINE, shape.FLOW)):
+                outcome = ()
+            current = Position(block=index, is_heading=True, cohort=number, excludes=excludes, outcome=outcome)
             positions.append(current)
             current = dataclasses.replace(current, headings=(index,), is_heading=False)
             # These two headings are followed by a bare title.
-            titled = line == _OUTCOME or (number > 0 and line.lower().startswith("intervention"))
+            titled = line == shape.OUTCOME or (number > 0 and line.lower().startswith("intervention"))
             continue
         positions.append(current)
-        if titled or line.startswith(_TITLE):
+        if titled or line.startswith(shape.TITLE):
             current = dataclasses.replace(current, headings=(*current.headings[:1], index))
             titled = False
+        if lines[current.block].strip() == shape.OUTCOME and len(outcome) < 3:
+            outcome = (*current.headings, index) if line.startswith(shape.TIME_FRAME) else current.headings
     return tuple(positions)
+
+
+def headings_to_read(lines: tuple[str, ...]) -> list[tuple[int, ...]]:
+    """For each line, those that the model must read with it. An outcome's name is among them if there are several."""
+    several = sum(line.strip() == shape.OUTCOME for line in lines) > 1
+    return [position.context if several else position.headings for position in outline(lines)]

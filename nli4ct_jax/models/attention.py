@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Float
 
 from nli4ct_jax.models import distances
 from nli4ct_jax.models.dropout import Dropout
-from nli4ct_jax.models.layers import keep, product
+from nli4ct_jax.models.layers import keep
+from nli4ct_jax.models.products import product
 
 # Finite, so that a filler row, which has no key, stays finite too.
 _MASKED = -1e30
@@ -70,8 +71,7 @@ def _weigh_backward(scale: float, dtype: str, kept: _Kept, grad: Attended) -> tu
     # A masked key has a weight of 0, so the mask needs no pass of its own.
     mean = (grad * scale * attended).sum(-1, keepdims=True)
     scores = dropped * product("hrqs,hrks->hrqk", grad * scale, value, dtype) - weights * mean
-    # Transposing the small operand, and holding the compiler to that, keeps the product on the CPU's fast kernel.
-    return scores, product("hrsq,hrqk->hrsk", jax.lax.optimization_barrier(grad.mT), dropped, dtype).mT, None, None
+    return scores, product("hrqs,hrqk->hrks", grad, dropped, dtype), None, None
 
 
 _weigh.defvjp(_weigh_forward, _weigh_backward)

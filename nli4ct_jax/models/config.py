@@ -82,6 +82,7 @@ class ModelConfig:
     gate: Literal["soft", "hard"] | None  # How the gated verdict head weighs spans, if there is one.
     classifier: ClassifierConfig | None
     adapter: AdapterConfig | None = None
+    readers: int = 0  # Small transformers over the lines, as the frozen layers leave them.
 
     def is_new_head(self, parameter: str) -> bool:
         """Whether a parameter belongs to a head that the base checkpoint does not have."""

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from nli4ct_jax.models.config import RelativeConfig
-from nli4ct_jax.models.layers import product
+from nli4ct_jax.models.products import product
 
 # A block of n tokens needs length + n distances, where all the tokens together need twice the length.
 _BLOCK = 64

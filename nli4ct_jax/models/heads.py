@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
 from nli4ct_jax.models.dropout import Dropout
-from nli4ct_jax.models.layers import ACTIVATIONS, Dense, product
+from nli4ct_jax.models.layers import ACTIVATIONS, Dense
+from nli4ct_jax.models.products import product
 
 # The last layer of a new head starts small, so that its first answers are near one half.
 _OUTPUT_SCALE = 0.1

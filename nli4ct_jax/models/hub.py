@@ -18,6 +18,7 @@ from nli4ct_jax import files
 from nli4ct_jax.config import MODEL_ALIASES
 from nli4ct_jax.errors import UserError
 
+CONFIG = "config.json"
 _SAFETENSORS, _SHARDS, _PICKLE = "model.safetensors", "model-*.safetensors", "pytorch_model.bin"
 
 
@@ -35,11 +36,17 @@ def fetch(name: str, patterns: list[str]) -> pathlib.Path:
     if folder.is_dir():
         return folder
     try:
+        # A config or weights that are in the cache are used without asking the hub, which may be slow or out of reach.
+        cached = patterns[0] in (CONFIG, _SAFETENSORS) and huggingface_hub.try_to_load_from_cache(name, patterns[0])
+        if isinstance(cached, str):
+            return pathlib.Path(cached).parent
         return pathlib.Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=_Bar))
     except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
         reason = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"--model={name} is not a folder, and the hub did not provide it ({reason}). "
+            f"Cannot download {name} from the model hub ({reason}). Check the connection; it is needed only once."
+            if name in MODEL_ALIASES.values()
+            else f"--model={name} is not a folder, and the hub did not provide it ({reason}). "
             f"Use {', '.join(MODEL_ALIASES)}, a hub name or a folder."
         ) from error
 

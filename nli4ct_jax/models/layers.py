@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax.ad_checkpoint import checkpoint_name
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
+
+from nli4ct_jax.models.products import product
 
 # Under the names that Hugging Face configs use.
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -24,13 +26,6 @@ KEPT = "kept"
 def keep(x: Array) -> Array:
     """Marks what a layer stores for the backward pass. All else is computed again, which is faster than storing it."""
     return checkpoint_name(x, KEPT)
-
-
-def product(spec: str, a: ArrayLike, b: ArrayLike, dtype: str) -> Array:
-    """An einsum of `dtype` inputs with a float32 result. Float32 means float32 on accelerators too."""
-    precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
-    a, b = jnp.asarray(a, dtype), jnp.asarray(b, dtype)
-    return jnp.einsum(spec, a, b, precision=precision, preferred_element_type=jnp.float32)
 
 
 def _matrix(outputs: int, inputs: int, rngs: nnx.Rngs, scale: float) -> nnx.Param:

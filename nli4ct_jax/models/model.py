@@ -9,6 +9,7 @@ from flax import nnx, traverse_util
 from jaxtyping import Array, Float
 
 from nli4ct_jax.inputs.batching import Batch
+from nli4ct_jax.models import reader
 from nli4ct_jax.models.block import Context, Hidden
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.encoder import Encoder, Pass
@@ -33,6 +34,7 @@ class Model(nnx.Module):
         self.classifier = Classifier(width, classifier, rngs) if classifier else None
         # Beside a classifier, the gated head starts at zero and so leaves what the classifier knows intact.
         self.gated = Mlp(width, config.head_width, rngs, starts_at_zero=bool(classifier)) if config.gate else None
+        self.readers = reader.readers(config.readers, width, config.feature_count, rngs) if config.readers else None
 
     def __call__(self, batch: Batch, how: Pass = Pass()) -> Logits:
         dropout = how.dropout
@@ -50,6 +52,17 @@ class Model(nnx.Module):
                 passed = gate_spans(spans, evidence, real, hard=self.config.gate == "hard")
                 verdicts.append(self.gated(dropout.at(4)(passed), dropout.at(5)))
         return Logits(evidence, functools.reduce(jnp.add, verdicts) if verdicts else None)
+
+    def predict(self, batch: Batch, how: Pass) -> Logits:
+        """With the line readers' say. They stay out of training, where they know the labels and so hide all errors."""
+        if self.readers is None:
+            return self(batch, how)
+        hidden = self.lower(batch, how) if batch.hidden is None else batch.hidden.astype(jnp.float32)
+        logits, lines = self(batch._replace(hidden=hidden), how), reader.pool(hidden, batch)
+        assert logits.evidence is not None
+        return logits._replace(
+            evidence=(logits.evidence + jax.vmap(lambda each: each(lines))(self.readers).mean(0)) / 2
+        )
 
     def lower(self, batch: Batch, how: Pass) -> Hidden:
         """The frozen layers' output, which a later batch can bring as its `hidden`."""

@@ -44,7 +44,7 @@ class Pretrained:
     def __init__(self, name: str):
         """`name` is an alias, a hub name or a folder."""
         self.name = MODEL_ALIASES.get(name, name)
-        written = files.read_json(hub.fetch(self.name, ["config.json"]) / "config.json")
+        written = files.read_json(hub.fetch(self.name, [hub.CONFIG]) / hub.CONFIG)
         self.written_config = written if isinstance(written, dict) else {}
         if "type_vocab_size" in self.written_config:  # BioBERT and its like are older than this key.
             self.written_config.setdefault("model_type", "bert")

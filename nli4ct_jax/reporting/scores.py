@@ -1,9 +1,10 @@
 """The official measures of NLI4CT 2023 and 2024, with intervals, breakdowns and trivial baselines.
 
-Every measure but AUC is a ratio of two sums over claims. So each claim is tallied once, and a breakdown or a bootstrap
-sample is only another weighting of the tallies.
+Every measure but AUC and the calibration error is a ratio of two sums over claims. So each claim is tallied once, and a
+breakdown or a bootstrap sample is only another weighting of the tallies.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,14 +26,14 @@ HEADLINE = (
     ("accuracy", "verdict", "accuracy"),
     ("AUC", "verdict", "auc"),
 )
-_RESAMPLES = 1000
+_RESAMPLES, _BINS = 1000, 10
 
 
 def measures(claims: Sequence[Claim], predictions: Predictions) -> Scores:
     """The parts that both the gold labels and the predictions allow."""
     scores = _ratios(_tally(claims, predictions), np.ones(len(claims), bool))
-    if "verdict" in scores and (auc := _auc(claims, predictions)) is not None:
-        scores["verdict"]["auc"] = auc
+    if "verdict" in scores:
+        scores["verdict"] |= _probability_measures(claims, predictions)
     return scores
 
 
@@ -87,6 +88,8 @@ def _verdict_tallies(claims: Sequence[Claim], predictions: Predictions) -> _Tall
     for claim in claims:
         if claim.label is None:
             raise UserError(f"Gold claim {claim.id} has no Label, though others have. Label it or remove it.")
+        if reason := predictions[claim.id].reason:
+            raise UserError(f"Claim {claim.id} has no verdict to score ({reason}). Remove it from the gold file.")
         if predictions[claim.id].verdict is None:
             raise UserError(f"Claim {claim.id} has no Prediction, though others have. Predict every claim.")
         if claim.rewrite and claim.rewrite.original_id not in place:
@@ -157,16 +160,19 @@ def _intervals(claims: Sequence[Claim], tallies: _Tallies) -> dict[str, dict[str
     return intervals
 
 
-def _auc(claims: Sequence[Claim], predictions: Predictions) -> float | None:
-    """The chance that a true claim gets a higher probability than a false one, ties counting half."""
+def _probability_measures(claims: Sequence[Claim], predictions: Predictions) -> dict[str, float]:
     plain = [claim for claim in claims if claim.rewrite is None]
     values = np.array([predictions[claim.id].entailment_probability for claim in plain], float)
     gold = np.array([claim.label == ENTAILMENT for claim in plain])
     if np.isnan(values).any() or gold.all() or not gold.any():
-        return None
+        return {}
+    # The chance that a true claim gets a higher probability than a false one, ties counting half.
     false = np.sort(values[~gold])
     beaten = np.searchsorted(false, values[gold], "left") + np.searchsorted(false, values[gold], "right")
-    return float(beaten.mean() / (2 * len(false)))
+    # In equal bins of the probability of entailment, how far it is from the share of true claims.
+    bins = np.minimum((values * _BINS).astype(int), _BINS - 1)
+    gaps = [math.fsum((values - gold)[bins == number]) for number in range(_BINS)]
+    return {"auc": float(beaten.mean() / (2 * len(false))), "ece": float(np.abs(gaps).sum() / len(plain))}
 
 
 def _predicted_line_counts(claims: Sequence[Claim], predictions: Predictions) -> dict[str, list[int]]:

@@ -1,12 +1,9 @@
-"""Scores and verdicts as plain text."""
+"""Scores as plain text."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nli4ct_jax.data.records import ROLES, Case, Prediction
-
-_NAMES = {"f1": "F1", "auc": "AUC"}
+_NAMES = {"f1": "F1", "auc": "AUC", "ece": "calibration error"}
 _BREAKDOWN = (
     ("verdict", "f1"),
     ("verdict", "accuracy"),
@@ -18,6 +15,11 @@ _BREAKDOWN = (
 
 def format_scores(report: Mapping[str, Any]) -> str:
     """`report` comes from `scores.report`. Figures are shown in percent."""
+    return "\n\n".join(map(_table, score_tables(report)))
+
+
+def score_tables(report: Mapping[str, Any]) -> list[list[list[str]]]:
+    """The overall scores and their breakdown, each with a header row."""
     baselines = report["baselines"]
     overall = [[f"{report['claims']} claims", "score", "95% interval", *(name.replace("_", " ") for name in baselines)]]
     for part in ("verdict", "evidence", "contrast"):
@@ -30,32 +32,7 @@ def format_scores(report: Mapping[str, Any]) -> str:
     groups = [["", "claims", *(_title(*column) for column in columns)]]
     for group, scores in (report["by_section"] | report["by_type"]).items():
         groups.append([group, str(scores["claims"]), *(_percent(scores, *column) for column in columns)])
-    return f"{_table(overall)}\n\n{_table(groups)}"
-
-
-def format_verdict(case: Case, prediction: Prediction) -> str:
-    claim = case.claim
-    gold = f"; labelled {claim.label}" if claim.label else ""
-    lines = [
-        textwrap.fill(f"Claim:    {_printable(claim.statement)}", 100, subsequent_indent=" " * 10),
-        f"Verdict:  {prediction.verdict} (probability of entailment {prediction.entailment_probability:.2f}{gold})",
-    ]
-    for trial, indices in enumerate(prediction.evidence or ()):
-        assert prediction.evidence_probabilities
-        lines.append(
-            f"Evidence: {claim.section} of the {ROLES[trial].lower()} trial, {_printable(claim.trial_ids[trial])}"
-        )
-        for index in indices:
-            text = textwrap.shorten(_printable(case.lines[trial][index]), 80, placeholder=" ...")
-            lines.append(f"  {prediction.evidence_probabilities[trial][index]:.2f}  line {index:<3} {text}")
-        if not indices:
-            lines.append("  no line is above the threshold")
-    return "\n".join(lines)
-
-
-def _printable(text: str) -> str:
-    """Keeps a file's text from steering the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return [overall, groups]
 
 
 def _title(part: str, name: str) -> str:

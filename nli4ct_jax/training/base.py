@@ -48,6 +48,8 @@ class TrainedRun(Pretrained):
         self._folder, self.record = folder, folder.record()
         stages = STAGES[self.record.config.mode]
         self.stage = stage if stage in stages else stages[-1]
+        if folder.packed(self.stage).exists():
+            raise UserError(f"{folder.name} is a packed run, which only predicts. Name the run that it was made from.")
         if not folder.finished_mark(self.stage).exists():
             raise UserError(f"The {self.stage} stage of {folder.name} is unfinished. Run its train command again.")
         super().__init__(str(folder.base))

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import jax
@@ -34,10 +35,10 @@ class Checkpoints:
         paths = self.folder.iterdir() if self.folder.exists() else ()
         return sorted(int(path.name) for path in paths if path.name.isdecimal() and self._is_committed(path))
 
-    def save(self, step: int, tree: Any, keep: int = 1, **notes: float) -> None:
+    def save(self, step: int, tree: Any, keep: int = 1, notes: Mapping[str, float] | None = None) -> None:
         """Saves `tree`, and only then removes all but the last `keep` checkpoints up to it."""
         path = self.folder / str(step)
-        notes["checksum"] = int(_checksum(tree))
+        notes = {**(notes or {}), "checksum": int(_checksum(tree))}
         allocator.release_freed_memory()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,14 @@
-"""Writes a run's encoder as a Hugging Face folder."""
+"""Writes a run's encoder as a Hugging Face folder, or packs an adapter run to be shared."""
 
+import contextlib
 import copy
+import gzip
 import os
 import pathlib
 import tempfile
+from collections.abc import Iterator
 
+import numpy as np
 import safetensors.numpy
 import tokenizers
 
@@ -12,14 +16,15 @@ from nli4ct_jax import files
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inputs.layouts import STAGES, Stage
 from nli4ct_jax.models import weight_names
+from nli4ct_jax.training import weights
 from nli4ct_jax.training.base import TrainedRun
+from nli4ct_jax.training.checkpoints import Checkpoints
 from nli4ct_jax.training.run_folder import RunFolder
 
 
 def export(location: str, stage: Stage | None, out: pathlib.Path) -> bool:
     """Returns whether the folder is a whole sequence classifier. Otherwise it is the encoder alone."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"--out={out} is in use. Name a new or empty folder.")
+    _check_unused(out)
     run = TrainedRun(RunFolder(location), stage)
     if stage not in (None, run.stage):
         raise UserError(f"{location} has no {stage} stage. Use one of: {', '.join(STAGES[run.record.config.mode])}.")
@@ -29,15 +34,48 @@ def export(location: str, stage: Stage | None, out: pathlib.Path) -> bool:
     tensors = {name: value for name, value in run.tensors.arrays.items() if name not in dropped}
     config = copy.deepcopy(run.library_config)
     config.architectures, config.dtype = None, "float32"
+    with _drafting(out) as draft:
+        config.save_pretrained(draft)
+        _save_tokenizer(run, draft)
+        (draft / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
+    return classifier is not None
+
+
+def pack(location: str, out: pathlib.Path) -> None:
+    """The adapters and heads in 16 bits, with the record and the tokenizer: a run folder that only predicts."""
+    _check_unused(out)
+    folder = RunFolder(location)
+    record = folder.record()
+    if not record.config.adapter_layers or not all(folder.finished_mark(stage).exists() for stage in record.models):
+        raise UserError(f"{location} is not a finished run with --adapter_layers, and only such a run can be packed.")
+    with _drafting(out) as draft:
+        packed = RunFolder(str(draft))
+        packed.write_record(record)
+        packed.packed_tokenizer.write_bytes(gzip.compress(folder.tokenizer(record).backend.to_str().encode(), mtime=0))
+        for stage, config in record.models.items():
+            checkpoints = Checkpoints(folder.best(stage))
+            params = checkpoints.restore(
+                checkpoints.steps()[-1], weights.pick(weights.shapes(config), weights.stored_names(config))
+            )
+            narrow = {name: np.asarray(value, np.float16) for name, value in params.items()}
+            packed.packed(stage).write_bytes(safetensors.numpy.save(narrow))
+
+
+def _check_unused(out: pathlib.Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"--out={out} is in use. Name a new or empty folder.")
+
+
+@contextlib.contextmanager
+def _drafting(out: pathlib.Path) -> Iterator[pathlib.Path]:
+    """A folder that becomes `out` once it is whole."""
     with files.writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as parent:
             draft = pathlib.Path(parent) / out.name
-            config.save_pretrained(draft)
-            _save_tokenizer(run, draft)
-            (draft / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
+            draft.mkdir()
+            yield draft
             os.replace(draft, out)
-    return classifier is not None
 
 
 def _save_tokenizer(run: TrainedRun, folder: pathlib.Path) -> None:

@@ -12,16 +12,17 @@ import numpy as np
 from nli4ct_jax import files, runtime
 from nli4ct_jax.data.records import Case
 from nli4ct_jax.errors import UserError
-from nli4ct_jax.inference import ensemble
+from nli4ct_jax.inference import calibration, ensemble
 from nli4ct_jax.inference.forward import Network
 from nli4ct_jax.inference.predictor import Predictor, gold_scores
-from nli4ct_jax.inputs.examples import Example
+from nli4ct_jax.inputs import batching
+from nli4ct_jax.inputs.examples import ABSENT, Example
 from nli4ct_jax.inputs.layouts import Layout, Stage
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
 from nli4ct_jax.reporting import plot, progress, scores
-from nli4ct_jax.training import hosts, interrupts, step, weights
+from nli4ct_jax.training import hosts, interrupts, readers, sharding, step, weights
 from nli4ct_jax.training.checkpoints import Checkpoints, DamagedError
 from nli4ct_jax.training.feed import Feed
 from nli4ct_jax.training.hidden_cache import HiddenCache
@@ -64,8 +65,14 @@ class StageTrainer:
         self._best = _Best()
         if steps := self._best_checkpoints.steps():
             self._best = _Best(steps[-1], self._best_checkpoints.notes(steps[-1])["score"])
-        examples = [example for case in train for example in layout.training_examples(case)]
-        self._step, self._state, self._frozen = self._resume(base) or self._start(base(), examples)
+        made = [(case, example) for case in train for example in layout.training_examples(case)]
+        # The prior learns how experts choose lines, which is not how a program does.
+        real = [example for case, example in made if not case.claim.is_generated]
+        self._step, self._state, self._frozen = self._resume(base) or self._start(base(), real)
+        self._labelled_lines = [example for _, example in made if (example.evidence != ABSENT).any()]
+        keeps_all = self._config.partial_windows or not self._stage.gives_verdict
+        keyed = [(case.lines, example) for case, example in made if keeps_all or example.is_whole]
+        examples = batching.in_pairs(keyed) if self._spec.pair_weight else [example for _, example in keyed]
         self._saved_step = self._step
         self._saved_at = self._clock = time.perf_counter()
         self._pending: Row | None = None
@@ -84,6 +91,8 @@ class StageTrainer:
             try:
                 if self._cache:
                     self._cache.fill(self._updates.examples_in_use(), self._layout.window, self._poll)
+                if self._spec.model.readers and not self._step:
+                    self._fit_readers()
                 self._train()
             except interrupts.Interrupted:
                 self._save()
@@ -92,6 +101,7 @@ class StageTrainer:
             self._save()
             self._latest_checkpoints.keep(1, up_to=self._step)
             self._best_checkpoints.keep(1, up_to=self._best.step)
+            self._record_calibration()
             if hosts.is_leader():
                 files.write_whole(self._folder.finished_mark(self._stage), b"")
             self._log_speed()
@@ -124,6 +134,16 @@ class StageTrainer:
             )
         self._latest_checkpoints.keep(1, up_to=0)
         return None
+
+    def _fit_readers(self) -> None:
+        assert self._cache
+        self._cache.fill(self._labelled_lines, self._layout.window, self._poll)
+        feed, network = (
+            Feed(self._labelled_lines, self._spec.model, self._cache.read),
+            self._network(self._state.params),
+        )
+        fitted = readers.fit(network, feed, self._layout.window, self._config.seed, self._poll)
+        self._frozen |= {name: sharding.place(value, self._config.fsdp) for name, value in fitted.items()}
 
     def _train(self) -> None:
         total, first = self._updates.total, self._step
@@ -201,13 +221,31 @@ class StageTrainer:
         score = float(np.mean([dev[part].get(name, dev[part]["f1"]) for part, name in deciding.items() if part in dev]))
         if score > self._best.score:
             stored = weights.pick(network.params, weights.stored_names(network.config))
-            self._best_checkpoints.save(self._step, stored, score=score)
+            fitted = calibration.fit(self._dev, found) if self._config.holdout else {}
+            self._best_checkpoints.save(self._step, stored, notes={"score": score, **fitted})
             self._best = _Best(self._step, score)
         self._metrics.append({"stage": self._stage, "step": self._step, "dev": dev, "score": score})
-        log.info("Step %d: dev %s%s", self._step, scores.headline(dev), " (best)" * (self._best.step == self._step))
+        log.info(
+            "Step %d: %s %s%s",
+            self._step,
+            "held-out" if self._config.holdout else "dev",
+            scores.headline(dev),
+            " (best)" * (self._best.step == self._step),
+        )
         if hosts.is_leader():
             files.write_whole(self._folder.plot, plot.training_plot(self._metrics.rows))
         self._clock = self._running_time()
+
+    def _record_calibration(self) -> None:
+        if not (self._config.holdout and hosts.is_leader()):
+            return
+        # Read anew, since an earlier stage may have added its own.
+        record, notes = self._folder.record(), self._best_checkpoints.notes(self._best.step)
+        thresholds = {name: notes.get(name, value) for name, value in dataclasses.asdict(record.thresholds).items()}
+        temperature = notes.get("temperature", record.temperature)
+        self._folder.write_record(
+            dataclasses.replace(record, thresholds=ensemble.Thresholds(**thresholds), temperature=temperature)
+        )
 
     def _save(self) -> None:
         self._log_pending()  # Stops here, and saves nothing, if the last update was not finite.

@@ -2,8 +2,11 @@
 
 import contextlib
 import dataclasses
+import gzip
 import json
 import os
+import pathlib
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 
 import filelock
@@ -20,7 +23,8 @@ from nli4ct_jax.inputs.tokenizer import ControlTokens, Tokenizer
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.training import hosts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SHIPPED = str(pathlib.Path(__file__).parent.parent / "shipped")
 _LOCK = ".lock"
 
 
@@ -35,6 +39,7 @@ class RunRecord:
     models: dict[Stage, ModelConfig]
     thresholds: Thresholds
     base_digests: dict[Stage, str]  # Of the weights under the adapters, which the folder does not hold.
+    temperature: float = 1.0  # Divides the verdict's logit.
 
 
 class RunFolder:
@@ -49,6 +54,7 @@ class RunFolder:
         # The base checkpoint's config and tokenizer, as Hugging Face saves them.
         self.base = self.path / "base"
         self._tokenizer = self.base / "tokenizer.json"
+        self.packed_tokenizer = self.path / "tokenizer.json.gz"
 
     def best(self, stage: Stage) -> epath.Path:
         return self.path / stage / "best"
@@ -59,14 +65,19 @@ class RunFolder:
     def finished_mark(self, stage: Stage) -> epath.Path:
         return self.path / stage / "finished"
 
+    def packed(self, stage: Stage) -> epath.Path:
+        """In a packed run, this takes the place of the stage's folder."""
+        return self.path / f"{stage}.safetensors"
+
     def record(self) -> RunRecord:
         if not self._record.exists():
             raise UserError(f"{self.name} is not a run folder: it has no run.json. Pass the --out of a training run.")
         stored = files.read_json(self._record)
         version = stored.get("format_version") if isinstance(stored, dict) else None
-        if version != FORMAT_VERSION:
+        # Version 1 differs only in lacking fields, whose defaults are what it did.
+        if version not in range(1, FORMAT_VERSION + 1):
             raise UserError(
-                f"{self._record} has the format version {version}, and this release reads version {FORMAT_VERSION}. "
+                f"{self._record} has the format version {version}, and this release reads up to {FORMAT_VERSION}. "
                 "Upgrade nli4ct_jax, or pass another run."
             )
         try:
@@ -83,12 +94,17 @@ class RunFolder:
         return self._tokenizer.exists()
 
     def tokenizer(self, record: RunRecord) -> Tokenizer:
-        with files.reading(self._tokenizer):
-            content = self._tokenizer.read_bytes()
+        is_packed = self.packed_tokenizer.exists()
+        path = self.packed_tokenizer if is_packed else self._tokenizer
+        content = files.read_bytes(path)
         try:
+            content = gzip.decompress(content) if is_packed else content
             return Tokenizer(tokenizers.Tokenizer.from_buffer(content), record.control_tokens)
-        except ValueError as error:
-            raise UserError(f"{self._tokenizer} is damaged ({error}). Copy the run again.") from error
+        except (ValueError, OSError, EOFError, zlib.error) as error:
+            raise UserError(f"{path} is damaged ({error}). Copy the run again.") from error
+
+    def write_record(self, record: RunRecord) -> None:
+        files.write_whole(self._record, (json.dumps(dataclasses.asdict(record), indent=2) + "\n").encode())
 
     def resumable_record(self, config: TrainConfig, data_digest: str) -> RunRecord | None:
         """The record of this very run, or None where the folder is unused. Anything else in it is refused."""
@@ -101,6 +117,8 @@ class RunFolder:
             if names:
                 raise UserError(f"--out={self.name} holds other files ({some_of(names)}). Name a new or empty folder.")
             return None
+        if self.packed_tokenizer.exists():
+            raise UserError(f"--out={self.name} is a packed run, which only predicts. Name a new or empty folder.")
         record = self.record()
         differences = record.config.differences(config)
         if record.data_digest != data_digest:
@@ -135,7 +153,7 @@ class RunFolder:
     def _fill(self, record: RunRecord, base_files: Callable[[], Mapping[str, bytes]]) -> None:
         # Looked at again under the lock, since another trainer may have been here while this one was starting.
         if self.resumable_record(record.config, record.data_digest) is None:
-            files.write_whole(self._record, json.dumps(dataclasses.asdict(record), indent=2).encode())
+            self.write_record(record)
         if not self.has_tokenizer():
             self.base.mkdir(exist_ok=True)
             # The tokenizer goes last, since it stands for the others.

@@ -52,6 +52,7 @@ class StepConfig:
     fsdp: bool
     dropout: float
     evidence_weight: float
+    pair_weight: float
     weight_decay: float
     clip_norm: float
 
@@ -59,8 +60,9 @@ class StepConfig:
     def of(cls, config: TrainConfig, model: ModelConfig, compute: Compute) -> "StepConfig":
         # The weight sets one loss against the other, and means nothing where there is only one.
         weight = config.evidence_weight if model.gate else 1.0
+        weights = (weight, config.pair_weight if model.gate or model.classifier else 0.0)
         mesh = sharding.mesh()
-        return cls(model, compute, mesh, config.fsdp, config.dropout, weight, config.weight_decay, config.clip_norm)
+        return cls(model, compute, mesh, config.fsdp, config.dropout, *weights, config.weight_decay, config.clip_norm)
 
     def optimizer(self) -> optax.GradientTransformation:
         """AdamW short of its learning rate, which `descend` applies."""
@@ -129,6 +131,8 @@ def _accumulate(
         verdict = _summed_loss(logits.verdict, batch.verdict) / verdicts
         evidence = _summed_loss(logits.evidence, batch.evidence) / lines
         loss = verdict + config.evidence_weight * evidence
+        if config.pair_weight and logits.verdict is not None:
+            loss += config.pair_weight * _ranking_loss(logits.verdict, batch.verdict) / verdicts
         return loss, {"loss": loss, "verdict_loss": verdict, "evidence_loss": evidence}
 
     if len(parts[1]) == 1:  # No accumulator, which is as large as the model.
@@ -147,6 +151,12 @@ def descend(config: StepConfig, state: TrainState, grads: Params, dials: Dials) 
         for name, x in state.params.items()
     }
     return config.placed((TrainState(params, optimizer), optax.tree.norm(grads)))
+
+
+def _ranking_loss(logits: Float[Array, " rows"], labels: Int[Array, " rows"]) -> Scalar:
+    """Summed over the claims whose neighbour, in `batching.in_pairs`, has the other label."""
+    (first, second), (label, other) = logits.reshape(-1, 2).T, labels.reshape(-1, 2).T
+    return 2 * optax.sigmoid_binary_cross_entropy(first - second, label).sum(where=label + other == 1)
 
 
 def _summed_loss(logits: Float[Array, "rows ..."] | None, labels: Int[Array, "rows ..."]) -> Scalar:

@@ -8,8 +8,11 @@ from collections.abc import Sequence
 
 from nli4ct_jax import runtime
 from nli4ct_jax.config import TrainConfig, full_model_name
+from nli4ct_jax.data.folds import hold_out
 from nli4ct_jax.data.records import Case
 from nli4ct_jax.errors import UserError
+from nli4ct_jax.generation.generate import generate
+from nli4ct_jax.generation.rewrites import rewrite
 from nli4ct_jax.inference.ensemble import Thresholds
 from nli4ct_jax.inputs.features import FEATURE_COUNT
 from nli4ct_jax.inputs.layouts import STAGES, Layout, Stage
@@ -35,6 +38,7 @@ def train(config: TrainConfig, train_cases: Sequence[Case], dev_cases: Sequence[
     _check_labels(config, "dev", dev_cases)
     folder, stages = RunFolder(out), STAGES[config.mode]
     digest = _digest([*train_cases, *dev_cases])
+    train_cases, dev_cases = _splits(config, train_cases, dev_cases)
     # A resumed run may never need them.
     bases = {stage: functools.cache(functools.partial(open_base, config.model, stage)) for stage in stages}
     record = folder.resumable_record(config, digest)
@@ -58,6 +62,15 @@ def train(config: TrainConfig, train_cases: Sequence[Case], dev_cases: Sequence[
                 StageTrainer(folder, record, layout, train_cases, dev_cases, bases[layout.stage]).run()
 
 
+def _splits(config: TrainConfig, train: Sequence[Case], dev: Sequence[Case]) -> tuple[list[Case], Sequence[Case]]:
+    """The claims to learn from, and those that choose the best checkpoint."""
+    kept, fold = hold_out(train, config.holdout) if config.holdout else (list(train), [])
+    added = rewrite(kept, config.rewrites, config.seed)
+    if config.generated_pairs:
+        added += generate(kept, [*fold, *dev], config.generated_pairs, config.seed)
+    return kept + added, fold or dev
+
+
 def model_config(layout: Layout, base: Pretrained) -> ModelConfig:
     """The heads that a stage needs, over the checkpoint's encoder."""
     stage, config, encoder = layout.stage, layout.config, base.encoder_config
@@ -74,6 +87,7 @@ def model_config(layout: Layout, base: Pretrained) -> ModelConfig:
         gate=config.gate if stage == Stage.JOINT else None,
         classifier=classifier,
         adapter=AdapterConfig(config.adapter_layers, config.adapter_rank) if config.adapter_layers else None,
+        readers=config.line_readers,
     )
     base.check_weights(result)
     return result
@@ -90,6 +104,8 @@ def _check_backbone(layout: Layout, base: Pretrained) -> None:
         raise UserError(f"{config.model} is read at its last token, and cannot select evidence. Use --mode=prompt.")
     if config.adapter_layers and (encoder.shares_layers or encoder.decoder):
         raise UserError(f"{config.model} has no top layers of its own to adapt. Use --adapter_layers=0.")
+    if config.line_readers and config.adapter_layers >= encoder.depth:
+        raise UserError(f"--line_readers needs a frozen layer. Use --adapter_layers={encoder.depth - 1} or less.")
     if config.adapter_layers > encoder.depth:
         raise UserError(f"{config.model} has {encoder.depth} layers. Use --adapter_layers={encoder.depth} or less.")
 

@@ -29,7 +29,7 @@ class Updates:
         self._spec = spec
         epochs = config.max_steps * batch_size / len(feed.examples) if config.max_steps else config.epochs
         lengths = batching.training_lengths([example.size for example in feed.examples], window, epochs)
-        self.schedule = batching.Schedule(lengths, batch_size, config.seed)
+        self.schedule = batching.Schedule(lengths, batch_size, config.seed, together=2 if spec.pair_weight else 1)
         self.total = config.max_steps or config.epochs * self.schedule.steps_per_epoch
         self.compile_seconds = 0.0
         self._compiled: dict[object, jax.stages.Compiled] = {}
@@ -68,11 +68,11 @@ class Updates:
 
     def _split(self, length: int) -> tuple[int, int]:
         """The number of micro-batches in an update, and the rows of each over all devices."""
-        devices = sharding.mesh().size
+        devices, together = sharding.mesh().size, self.schedule.together
         budget = _CPU_TOKENS if runtime.on_cpu() else _ACCELERATOR_TOKENS
-        most = self._config.micro_batch_size or max(1, budget // length)
-        per_device = math.ceil(self.schedule.batch_size / devices)
+        most = max(1, (self._config.micro_batch_size or budget // length) // together)
+        per_device = math.ceil(self.schedule.batch_size / devices / together)
         fewest = math.ceil(per_device / most)
         # One more micro-batch is cheaper than filler rows.
         parts = min((fewest, fewest + 1), key=lambda parts: parts * math.ceil(per_device / parts))
-        return parts, math.ceil(per_device / parts) * devices
+        return parts, math.ceil(per_device / parts) * together * devices

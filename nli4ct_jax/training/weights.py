@@ -3,7 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 
 import jax
+import numpy as np
+import safetensors.numpy
+from etils import epath
 
+from nli4ct_jax import files
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inputs.examples import Example
@@ -13,8 +17,8 @@ from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.layers import ADAPTER_PARAMETERS
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.training import prior, sharding
-from nli4ct_jax.training.checkpoints import Checkpoints
+from nli4ct_jax.training import prior, readers, sharding
+from nli4ct_jax.training.checkpoints import Checkpoints, DamagedError
 from nli4ct_jax.training.run_folder import RunFolder, RunRecord
 
 _EMBEDDING_TABLE = "encoder.embeddings.words"
@@ -33,7 +37,7 @@ def stored_names(config: ModelConfig) -> list[str]:
 
 
 def trained_names(config: ModelConfig, settings: TrainConfig) -> list[str]:
-    frozen = (prior.PREFIX, _EMBEDDING_TABLE) if settings.freeze_embeddings else prior.PREFIX
+    frozen = (prior.PREFIX, readers.PREFIX, *[_EMBEDDING_TABLE] * settings.freeze_embeddings)
     return [name for name in stored_names(config) if not name.startswith(frozen)]
 
 
@@ -72,4 +76,16 @@ def best(folder: RunFolder, record: RunRecord, stage: Stage, base: Callable[[], 
     """All parameters of the stage's best checkpoint."""
     config, checkpoints = record.models[stage], Checkpoints(folder.best(stage))
     like = pick(shapes(config), stored_names(config))
-    return checkpoints.restore(checkpoints.steps()[-1], like) | borrowed(record, stage, base)
+    packed = folder.packed(stage)
+    own = _unpacked(packed, like) if packed.exists() else checkpoints.restore(checkpoints.steps()[-1], like)
+    return own | borrowed(record, stage, base)
+
+
+def _unpacked(path: epath.Path, like: Params) -> Params:
+    try:
+        arrays = safetensors.numpy.load(files.read_bytes(path))
+    except safetensors.SafetensorError as error:
+        raise DamagedError(path, error) from error
+    if {name: value.shape for name, value in arrays.items()} != {name: value.shape for name, value in like.items()}:
+        raise DamagedError(path, "its shapes are not those of run.json")
+    return {name: sharding.place(value.astype(np.float32)) for name, value in arrays.items()}

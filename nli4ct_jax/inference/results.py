@@ -1,0 +1,131 @@
+"""A claim with its trials, and what was found of it, in the form in which a reviewer reads it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from nli4ct_jax.data.records import ROLES, Case, Claim, Prediction, Trial
+from nli4ct_jax.inputs.mentions import unmentioned
+from nli4ct_jax.inputs.outline import outline
+
+
+class Question(NamedTuple):
+    claim: Claim
+    trials: tuple[Trial, ...]
+
+    @property
+    def case(self) -> Case:
+        return Case(self.claim, tuple(trial.sections[self.claim.section] for trial in self.trials))
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why there can be no verdict."""
+        reasons = ((trial.id, trial.why_empty(self.claim.section)) for trial in self.trials)
+        return "; ".join(f"{name}: {reason}" for name, reason in reasons if reason) or None
+
+
+@dataclasses.dataclass(frozen=True)
+class EvidenceLine:
+    trial: str  # Its id.
+    role: str  # "primary" or "secondary".
+    index: int  # In the section, from 0.
+    text: str
+    probability: float
+    headings: tuple[str, ...]  # The outcome, time frame and arm that it stands under.
+    is_heading: bool  # Whether it only says what other lines are about.
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Result:
+    """`claim` and `trials` are what was checked, and `prediction` has a probability for every line."""
+
+    claim: Claim
+    trials: tuple[Trial, ...]
+    prediction: Prediction
+
+    @property
+    def verdict(self) -> str | None:
+        """Entailment or Contradiction, which includes "not supported". None, with a `reason`, for an empty section."""
+        return self.prediction.verdict
+
+    @property
+    def entailment_probability(self) -> float | None:
+        return self.prediction.entailment_probability
+
+    @property
+    def uncertain(self) -> bool:
+        return self.prediction.is_uncertain
+
+    @property
+    def reason(self) -> str | None:
+        return self.prediction.reason
+
+    @property
+    def section(self) -> str:
+        return self.claim.section
+
+    @property
+    def lines_total(self) -> int:
+        return sum(len(trial.sections[self.section]) for trial in self.trials)
+
+    @property
+    def lines_read(self) -> int:
+        if self.verdict is None:
+            return 0
+        return self.lines_total if self.prediction.read is None else sum(map(len, self.prediction.read))
+
+    @functools.cached_property
+    def not_in_record(self) -> tuple[str, ...]:
+        """The claim's drugs and events that appear nowhere in its trials."""
+        return unmentioned(self.claim.statement, self.trials) if self.verdict else ()
+
+    @functools.cached_property
+    def evidence(self) -> tuple[EvidenceLine, ...]:
+        """The lines above the evidence threshold, in the order of the trials."""
+        found = []
+        probabilities = self.prediction.evidence_probabilities or ()
+        for trial, role, indices, chances in zip(
+            self.trials, ROLES, self.prediction.evidence or (), probabilities, strict=False
+        ):
+            lines = trial.sections[self.section]
+            positions = outline(lines)
+            titles = {index for position in positions for index in position.context}
+            for index in indices:
+                headings = tuple(lines[above].strip() for above in positions[index].context)
+                is_heading = index in titles or positions[index].is_heading
+                found.append(
+                    EvidenceLine(trial.id, role.lower(), index, lines[index], chances[index], headings, is_heading)
+                )
+        return tuple(found)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `check --json` prints."""
+        return {
+            "verdict": self.verdict,
+            "entailment_probability": self.entailment_probability,
+            "uncertain": self.uncertain,
+            **({"reason": self.reason} if self.reason else {}),
+            "section": self.section,
+            "section_was_chosen": self.claim.section_was_chosen,
+            "evidence": [dataclasses.asdict(line) | {"headings": list(line.headings)} for line in self.evidence],
+            "not_in_record": list(self.not_in_record),
+            "lines_read": self.lines_read,
+            "lines_total": self.lines_total,
+            "trials": [{"id": trial.id, "updated": trial.updated, "fetched": trial.fetched} for trial in self.trials],
+        }
+
+    def __repr__(self) -> str:
+        found = f"entailment_probability={self.entailment_probability}" if self.verdict else f"reason={self.reason!r}"
+        return f"Result(verdict={self.verdict!r}, {found}, section={self.section!r})"
+
+
+def answer(questions: Sequence[Question], predict: Callable[[list[Case]], Mapping[str, Prediction]]) -> list[Result]:
+    """`predict` is not called, and so no model need be loaded, where no claim can have a verdict."""
+    obstacles = [question.obstacle for question in questions]
+    cases = [question.case for question, obstacle in zip(questions, obstacles, strict=True) if not obstacle]
+    predictions = predict(cases) if cases else {}
+    return [
+        Result(claim, trials, Prediction(reason=obstacle) if obstacle else predictions[claim.id])
+        for (claim, trials), obstacle in zip(questions, obstacles, strict=True)
+    ]

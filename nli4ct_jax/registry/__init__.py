@@ -1,0 +1,1 @@
+"""ClinicalTrials.gov records: fetched, and rendered in the shape of NLI4CT's trials."""
