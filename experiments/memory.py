@@ -12,10 +12,12 @@ import jax
 from experiments.benchmark import ours
 from experiments.benchmark.workload import DROPOUT, Workload
 from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.devices import sharding
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.models.config import AdapterConfig
 from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.training import sharding, step, weights
+from nli4ct_jax.store import weights
+from nli4ct_jax.training import start, step
 
 _SETTINGS = {
     "default": TrainConfig(),
@@ -37,7 +39,7 @@ def gigabytes(settings: TrainConfig, rows: int, length: int, precision: str) -> 
         name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding.for_parameter(x.shape, settings.fsdp))
         for name, x in weights.shapes(config).items()
     }
-    trained = {name: frozen.pop(name) for name in weights.trained_names(config, settings)}
+    trained = {name: frozen.pop(name) for name in start.trained_names(config, settings)}
     spec = step.StepConfig.of(settings, config, Compute(precision, settings.remat))
     used = step.gradient.lower(spec, trained, frozen, update, step.dials(settings, 0, 1)).compile().memory_analysis()
 

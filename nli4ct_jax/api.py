@@ -96,6 +96,6 @@ class Checker:
         questions = []
         for number, (statement, name) in enumerate(zip(statements, names, strict=True), start=1):
             given = (name,) if secondary_trial is None else (name, secondary_trial)
-            trials = tuple(each if isinstance(each, Trial) else named(each) for each in given)
+            trials = tuple(each if isinstance(each, Trial) else named(os.fspath(each)) for each in given)
             questions.append(Question(typed_claim(str(number), statement, section, trials), trials))
         return answer(questions, lambda cases: runs.predict(self._runs, cases, self._weights, read_all=read_all))

@@ -14,7 +14,7 @@ from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.layouts import Layout, Stage
 from nli4ct_jax.models import model, weight_names
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.training import trainer, weights
+from nli4ct_jax.training import start, trainer
 
 CLOSE = {"atol": 1e-4, "rtol": 1e-4}
 
@@ -63,7 +63,7 @@ def verdict_logit(name, premise, claim):
     config = trainer.model_config(layout, base)
     example = layout.verdict_example(make_case(claim, [premise]), None, 0.5)
     batch = batching.collate([example], 128, 0)
-    logits = jax.jit(lambda params: model.bind(config, params)(batch))(weights.initial(config, settings, base))
+    logits = jax.jit(lambda params: model.bind(config, params)(batch))(start.initial(config, settings, base))
     return float(logits.verdict[0]), example
 
 

@@ -13,6 +13,8 @@ from jax.sharding import AbstractMesh, AxisType
 
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.data.release import Release
+from nli4ct_jax.devices import sharding
+from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.inference import forward
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.layouts import Layout, Stage
@@ -20,8 +22,8 @@ from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.heads import gate_spans, pool_spans
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.training import sharding, step, trainer, weights
-from nli4ct_jax.training.feed import Feed
+from nli4ct_jax.store import weights
+from nli4ct_jax.training import start, step, trainer
 
 DIALS = step.Dials(step=3, seed=0, learning_rate=0.1, head_learning_rate=0.2)
 
@@ -33,7 +35,7 @@ def joint(checkpoint):
     layout = Layout(Stage.JOINT, settings, base.tokenizer)
     config = trainer.model_config(layout, base)
     examples = [layout.training_examples(case)[0] for case in Release("sample").split("train")[:5]]
-    return step.StepConfig.of(settings, config, Compute()), weights.initial(config, settings, base), examples
+    return step.StepConfig.of(settings, config, Compute()), start.initial(config, settings, base), examples
 
 
 def gradient(joint, rows=(1, 6), length=128, seed=0, **compute):

@@ -7,7 +7,8 @@ import pytest
 from support import call, editing, metrics, predicted, refusal, run, snapshot
 
 from nli4ct_jax.data.pairs import read_pairs
-from nli4ct_jax.training import hidden_cache, loop
+from nli4ct_jax.inference import hidden_cache
+from nli4ct_jax.training import loop
 
 FITTING = ("--learning_rate=3e-3", "--head_learning_rate=1e-2", "--dropout=0")
 

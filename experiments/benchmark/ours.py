@@ -11,6 +11,8 @@ import numpy as np
 from experiments.benchmark.workload import HEAD_WIDTH, WINDOW, Prepared, Workload
 from nli4ct_jax import allocator, runtime
 from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.devices import sharding
+from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.inference import forward
 from nli4ct_jax.models import block, distances, families, model
 from nli4ct_jax.models.attention import Positions
@@ -19,8 +21,8 @@ from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.encoder import Compute, Encoder
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.products import product
-from nli4ct_jax.training import sharding, step, weights
-from nli4ct_jax.training.feed import Feed
+from nli4ct_jax.store import weights
+from nli4ct_jax.training import start, step
 from nli4ct_jax.training.updates import Updates
 
 
@@ -70,7 +72,7 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np
 def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
     settings = TrainConfig(dropout=load.dropout)
     spec = step.StepConfig.of(settings, config, compute)
-    state = step.initial_state(spec, {name: frozen.pop(name) for name in weights.trained_names(config, settings)})
+    state = step.initial_state(spec, {name: frozen.pop(name) for name in start.trained_names(config, settings)})
     # The whole split stands behind the timed examples, so that rows get the lengths of a real run.
     rng = np.random.default_rng(0)
     others = functools.cache(lambda size: load.example(size, rng))

@@ -77,7 +77,7 @@ def export(what: options.Export) -> None:
         raise UserError("--packed writes every stage. Leave out --stage.")
     start_jax(options.Hosts(), rows_at_once=1)
     from nli4ct_jax.inputs.layouts import Stage
-    from nli4ct_jax.training import export
+    from nli4ct_jax.store import export
 
     if what.packed:
         export.pack(what.run, local_path(what.out))

@@ -13,6 +13,8 @@ import numpy as np
 from jaxtyping import Int
 
 from nli4ct_jax import runtime
+from nli4ct_jax.devices import sharding
+from nli4ct_jax.devices.feed import Feed, Indices
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.models import model
@@ -20,8 +22,6 @@ from nli4ct_jax.models.block import Hidden
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.encoder import Compute, Pass, Tables
 from nli4ct_jax.models.model import Logits, Params
-from nli4ct_jax.training import sharding
-from nli4ct_jax.training.feed import Feed, Indices
 
 # The tokens that one device holds at once.
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16384

@@ -7,14 +7,14 @@ import numpy as np
 from jaxtyping import Float
 
 from nli4ct_jax.data.records import Case
+from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import forward
 from nli4ct_jax.inference.ensemble import Probabilities, Thresholds
+from nli4ct_jax.inference.hidden_cache import HiddenCache
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.inputs.layouts import Layout
 from nli4ct_jax.reporting import progress
-from nli4ct_jax.training.feed import Feed
-from nli4ct_jax.training.hidden_cache import HiddenCache
 
 # Claims are laid out this many at a time: enough to sort into full batches, and few enough to bound memory.
 _CLAIMS_AT_ONCE = 2048

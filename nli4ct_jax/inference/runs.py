@@ -15,10 +15,10 @@ from nli4ct_jax.inference.predictor import Predictor, gold_scores
 from nli4ct_jax.inputs.layouts import STAGES, Layout
 from nli4ct_jax.inputs.shortlist import shortlist
 from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.training import weights
-from nli4ct_jax.training.base import open_base
-from nli4ct_jax.training.checkpoints import Checkpoints
-from nli4ct_jax.training.run_folder import SHIPPED, RunFolder
+from nli4ct_jax.store import weights
+from nli4ct_jax.store.base import open_base
+from nli4ct_jax.store.checkpoints import Checkpoints
+from nli4ct_jax.store.run_folder import SHIPPED, RunFolder
 
 _MEMORY_CURE = "Use a device with more memory, or set JAX_PLATFORMS=cpu."
 

@@ -6,6 +6,7 @@ both of its sides.
 
 import dataclasses
 import functools
+import logging
 import re
 from collections.abc import Callable, Sequence
 
@@ -91,6 +92,7 @@ class _Field:
     def __init__(self, texts: Sequence[str]):
         import bm25s  # It starts JAX as it is imported, which must wait until JAX is configured.
 
+        logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own to DEBUG.
         numbers: dict[str, int] = {}
         self._numbers = [numbers.setdefault(text, len(numbers)) for text in texts]
         documents = [_terms(text) for text in numbers]

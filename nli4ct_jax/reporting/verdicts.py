@@ -20,9 +20,7 @@ def format_result(result: Result) -> str:
     names = [f"{role}:" for role in ROLES] if len(result.trials) > 1 else ["Trial:"]
     fields += [(name, _name(trial)) for name, trial in zip(names, result.trials, strict=True)]
     read = f"; {wording.lines_read(result)}" if result.verdict else ""
-    fields.append(
-        ("Section:", wording.section(result) + read + " (--read_all reads every line)" * bool(result.prediction.read))
-    )
+    fields.append(("Section:", wording.section(result) + read + " (see --read_all)" * bool(result.prediction.read)))
     lines = [_wrapped(name.ljust(11), text) for name, text in fields]
     return "\n".join([*lines, *_evidence(result)])
 
@@ -60,8 +58,8 @@ def _evidence(result: Result) -> list[str]:
 
 
 def _name(trial: Trial) -> str:
-    dates = wording.dates(trial)
-    return trial.id + f", {trial.title}" * bool(trial.title) + f" ({dates})" * bool(dates)
+    title, dates = textwrap.shorten(trial.title, _WIDTH, placeholder=" ..."), wording.dates(trial)
+    return trial.id + f", {title}" * bool(title) + f" ({dates})" * bool(dates)
 
 
 def _wrapped(label: str, text: str, rows: int | None = None) -> str:

@@ -1,1 +1,1 @@
-"""The train step, the loop around it, and the run folder that it fills."""
+"""The train step, and the loop around it."""

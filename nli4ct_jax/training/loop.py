@@ -11,9 +11,12 @@ import numpy as np
 
 from nli4ct_jax import files, runtime
 from nli4ct_jax.data.records import Case
+from nli4ct_jax.devices import hosts, sharding
+from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import calibration, ensemble
 from nli4ct_jax.inference.forward import Network
+from nli4ct_jax.inference.hidden_cache import HiddenCache
 from nli4ct_jax.inference.predictor import Predictor, gold_scores
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.examples import ABSENT, Example
@@ -22,12 +25,11 @@ from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
 from nli4ct_jax.reporting import plot, progress, scores
-from nli4ct_jax.training import hosts, interrupts, readers, sharding, step, weights
-from nli4ct_jax.training.checkpoints import Checkpoints, DamagedError
-from nli4ct_jax.training.feed import Feed
-from nli4ct_jax.training.hidden_cache import HiddenCache
+from nli4ct_jax.store import weights
+from nli4ct_jax.store.checkpoints import Checkpoints, DamagedError
+from nli4ct_jax.store.run_folder import RunFolder, RunRecord
+from nli4ct_jax.training import interrupts, readers, start, step
 from nli4ct_jax.training.metrics import MetricsLog, Row
-from nli4ct_jax.training.run_folder import RunFolder, RunRecord
 from nli4ct_jax.training.updates import Updates
 
 # Hosts compare notes on signals and on the clock only so often, since doing so waits for the devices.
@@ -110,14 +112,14 @@ class StageTrainer:
 
     def _start(self, base: Pretrained, examples: Sequence[Example]) -> tuple[int, step.TrainState, Params]:
         weights.check_base(self._record, self._stage, base)
-        params = weights.initial(self._spec.model, self._config, base, examples)
-        trained = {name: params.pop(name) for name in weights.trained_names(self._spec.model, self._config)}
+        params = start.initial(self._spec.model, self._config, base, examples)
+        trained = {name: params.pop(name) for name in start.trained_names(self._spec.model, self._config)}
         return 0, step.initial_state(self._spec, trained), params
 
     def _resume(self, base: Callable[[], Pretrained]) -> tuple[int, step.TrainState, Params] | None:
         model, fsdp = self._spec.model, self._config.fsdp
         frozen = weights.pick(weights.shapes(model), weights.stored_names(model))
-        trained = {name: frozen.pop(name) for name in weights.trained_names(model, self._config)}
+        trained = {name: frozen.pop(name) for name in start.trained_names(model, self._config)}
         like = {"state": step.initial_state.eval_shape(self._spec, trained), "frozen": frozen}
         for number in reversed(self._latest_checkpoints.steps()):
             try:

@@ -6,7 +6,7 @@ from typing import Any
 from etils import epath
 
 from nli4ct_jax import files
-from nli4ct_jax.training import hosts
+from nli4ct_jax.devices import hosts
 
 Row = dict[str, Any]
 

@@ -12,6 +12,7 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Int
 
+from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.inference.forward import Network
 from nli4ct_jax.inputs.batching import Batch, Schedule
 from nli4ct_jax.inputs.examples import ABSENT
@@ -21,7 +22,6 @@ from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.reader import Lines, Reader
 from nli4ct_jax.reporting import progress
-from nli4ct_jax.training.feed import Feed
 
 PREFIX = "readers."
 _EPOCHS, _WINDOWS_PER_STEP, _LINES_PER_WINDOW = 7, 16, 16

@@ -15,6 +15,7 @@ from jax.sharding import AbstractMesh, Mesh, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.devices import sharding
 from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.inputs.examples import ABSENT
 from nli4ct_jax.models import model
@@ -22,7 +23,6 @@ from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.encoder import Compute, Pass
 from nli4ct_jax.models.model import Params
-from nli4ct_jax.training import sharding
 
 Scalar = Float[Array, ""]
 Tree = TypeVar("Tree")

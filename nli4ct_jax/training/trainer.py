@@ -18,10 +18,10 @@ from nli4ct_jax.inputs.features import FEATURE_COUNT
 from nli4ct_jax.inputs.layouts import STAGES, Layout, Stage
 from nli4ct_jax.models.config import AdapterConfig, ModelConfig
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.training import run_folder
-from nli4ct_jax.training.base import open_base
+from nli4ct_jax.store import run_folder
+from nli4ct_jax.store.base import open_base
+from nli4ct_jax.store.run_folder import RunFolder, RunRecord
 from nli4ct_jax.training.loop import StageTrainer
-from nli4ct_jax.training.run_folder import RunFolder, RunRecord
 
 _MEMORY_CURE = (
     "Run the same command with --micro_batch_size=1, --remat or --fsdp, which do not change the result, "

@@ -10,12 +10,13 @@ import jax
 
 from nli4ct_jax import allocator, runtime
 from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.devices import sharding
+from nli4ct_jax.devices.feed import Feed, Indices
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.models.model import Params
-from nli4ct_jax.training import sharding, step
-from nli4ct_jax.training.feed import Feed, Indices
+from nli4ct_jax.training import step
 from nli4ct_jax.training.step import StepConfig, TrainState
 
 # The tokens that one device holds at once, unless --micro_batch_size says otherwise.

@@ -16,12 +16,12 @@ from etils import epath
 
 from nli4ct_jax import files
 from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.devices import hosts
 from nli4ct_jax.errors import UserError, some_of
 from nli4ct_jax.inference.ensemble import Thresholds
 from nli4ct_jax.inputs.layouts import Stage
 from nli4ct_jax.inputs.tokenizer import ControlTokens, Tokenizer
 from nli4ct_jax.models.config import ModelConfig
-from nli4ct_jax.training import hosts
 
 FORMAT_VERSION = 2
 SHIPPED = str(pathlib.Path(__file__).parent.parent / "shipped")

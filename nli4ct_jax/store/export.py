@@ -16,10 +16,10 @@ from nli4ct_jax import files
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inputs.layouts import STAGES, Stage
 from nli4ct_jax.models import weight_names
-from nli4ct_jax.training import weights
-from nli4ct_jax.training.base import TrainedRun
-from nli4ct_jax.training.checkpoints import Checkpoints
-from nli4ct_jax.training.run_folder import RunFolder
+from nli4ct_jax.store import weights
+from nli4ct_jax.store.base import TrainedRun
+from nli4ct_jax.store.checkpoints import Checkpoints
+from nli4ct_jax.store.run_folder import RunFolder
 
 
 def export(location: str, stage: Stage | None, out: pathlib.Path) -> bool:

@@ -8,11 +8,11 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from nli4ct_jax.devices import sharding
 from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.inputs.examples import ABSENT, Example
 from nli4ct_jax.models.config import ModelConfig
-from nli4ct_jax.training import sharding
 
 Indices = Int[np.ndarray, " examples"]
 # Gives the stored output of the frozen layers for an example.

@@ -11,8 +11,8 @@ from nli4ct_jax.inputs.layouts import STAGES, Stage
 from nli4ct_jax.models import hub, weight_names
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.pretrained import NamedArrays, Pretrained
-from nli4ct_jax.training import weights
-from nli4ct_jax.training.run_folder import RunFolder
+from nli4ct_jax.store import weights
+from nli4ct_jax.store.run_folder import RunFolder
 
 _LABELS = ("entailment", "contradiction")
 

@@ -13,8 +13,8 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from nli4ct_jax import allocator, files
+from nli4ct_jax.devices import hosts, sharding
 from nli4ct_jax.errors import UserError
-from nli4ct_jax.training import hosts, sharding
 
 Tree = TypeVar("Tree")
 

@@ -1,27 +1,22 @@
-"""Where a stage's parameters come from: its base checkpoint, random values, or the run folder."""
+"""A stage's parameters: which of them the run folder holds, and which its base checkpoint."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
-import jax
 import numpy as np
 import safetensors.numpy
 from etils import epath
 
 from nli4ct_jax import files
-from nli4ct_jax.config import TrainConfig
+from nli4ct_jax.devices import sharding
 from nli4ct_jax.errors import UserError
-from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.inputs.layouts import Stage
 from nli4ct_jax.models import model
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.layers import ADAPTER_PARAMETERS
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.training import prior, readers, sharding
-from nli4ct_jax.training.checkpoints import Checkpoints, DamagedError
-from nli4ct_jax.training.run_folder import RunFolder, RunRecord
-
-_EMBEDDING_TABLE = "encoder.embeddings.words"
+from nli4ct_jax.store.checkpoints import Checkpoints, DamagedError
+from nli4ct_jax.store.run_folder import RunFolder, RunRecord
 
 
 def shapes(config: ModelConfig) -> Params:
@@ -36,21 +31,8 @@ def stored_names(config: ModelConfig) -> list[str]:
     ]
 
 
-def trained_names(config: ModelConfig, settings: TrainConfig) -> list[str]:
-    frozen = (prior.PREFIX, readers.PREFIX, *[_EMBEDDING_TABLE] * settings.freeze_embeddings)
-    return [name for name in stored_names(config) if not name.startswith(frozen)]
-
-
 def pick(params: Params, names: Collection[str]) -> Params:
     return {name: params[name] for name in names}
-
-
-def initial(config: ModelConfig, settings: TrainConfig, base: Pretrained, examples: Sequence[Example] = ()) -> Params:
-    params = {name: sharding.place(value, settings.fsdp) for name, value in base.weights(config)}
-    new = model.initial_values(config, tuple(name for name in shapes(config) if name not in params), settings.seed)
-    if examples and any(name.startswith(prior.PREFIX) for name in new):
-        new |= prior.fit(examples, settings.seed)
-    return params | jax.tree.map(lambda value: sharding.place(value, settings.fsdp), new)
 
 
 def borrowed(record: RunRecord, stage: Stage, base: Callable[[], Pretrained], fsdp: bool = False) -> Params:

@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Float
 
 from nli4ct_jax import files
+from nli4ct_jax.devices import hosts
+from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.inference import forward
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.reporting import progress
-from nli4ct_jax.training import hosts
-from nli4ct_jax.training.feed import Feed
 
 
 class HiddenCache:

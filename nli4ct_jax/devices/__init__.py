@@ -1,0 +1,1 @@
+"""Where arrays live, and how batches reach them, on one host or many."""
