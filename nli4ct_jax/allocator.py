@@ -6,11 +6,12 @@ import platform
 import sys
 
 # From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGEST_KEPT = 32 << 20
 _GLIBC = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
-# XLA aligns each step's workspace. glibc puts the offcuts in a per-thread cache, which keeps the freed workspace from
-# being whole again, so the heap grows by one workspace a step, to several times its need. Huge pages map faster.
+# Huge pages make a workspace cheap to map anew. And XLA aligns its buffers: glibc would put the offcuts in a per-thread
+# cache, where they keep a freed buffer from being used again.
 TUNABLES = "glibc.malloc.tcache_count=0:glibc.malloc.hugetlb=1"
 
 
@@ -21,9 +22,13 @@ def restart_tuned() -> None:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands each large buffer back to the system, so that every step faults its pages in again."""
+    """By default glibc hands freed buffers back to the system, so that every step faults their pages in again.
+
+    The very largest still go back. Each shape of batch has a workspace of its own size, and a heap that kept those
+    would grow towards the sum of them all.
+    """
     if _GLIBC:
-        _GLIBC.mallopt(_M_MMAP_MAX, 0)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, -1)
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
 

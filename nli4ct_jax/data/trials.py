@@ -89,7 +89,7 @@ def _text_trial(name: str, content: bytes, path: Traversable) -> Trial:
     if not text.strip():
         raise UserError(f"{path} is empty. Write one statement on each line.")
     lines = plain(text[: 2 * MAX_CHARACTERS]).replace("\r\n", "\n").replace("\r", "\n").rstrip().split("\n")
-    return _within_limits(Trial(name, dict.fromkeys(SECTIONS, tuple(lines)), is_text=True), path)
+    return _within_limits(Trial(name, dict.fromkeys(SECTIONS, tuple(map(str.rstrip, lines))), is_text=True), path)
 
 
 def _registry_trial(study: object, source: str) -> Trial:
