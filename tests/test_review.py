@@ -10,6 +10,7 @@ from support import SAMPLE, predicted, refusal, run, serving
 import nli4ct_jax
 from nli4ct_jax.data.records import Claim, Prediction
 from nli4ct_jax.data.release import Release
+from nli4ct_jax.inference.results import Question, answer
 from nli4ct_jax.inputs.mentions import unmentioned
 from nli4ct_jax.inputs.sections import choose_section
 from nli4ct_jax.inputs.shortlist import shortlist
@@ -67,6 +68,29 @@ def test_unread_lines_get_0_and_indices_are_the_sections_own(trained, trials, tm
 def test_the_last_of_many_plain_lines_is_found_under_another_name(claim, line):
     lines = (*(f"Visit {number} took place as planned" for number in range(5000)), line)
     assert 5000 in shortlist(claim, lines, lambda text: len(text.split()))
+
+
+@pytest.mark.parametrize(
+    ("claim", "section", "quoted"),
+    [
+        (
+            "Anemia was more common on zorvatinib",
+            "Adverse Events",
+            ["Anaemia 2/50 (4.00%), serious", "Anaemia 0/40 (0.00%), serious"],
+        ),
+        (
+            "The partial response rate was 30 percent if marker positive",
+            "Results",
+            ["Partial: 30", "Unit of Measure: percent  Partial: 8"],
+        ),
+        ("It worked", "Results", []),
+    ],
+)
+def test_the_values_that_a_claim_names_in_a_record_are_evidence(trials, claim, section, quoted):
+    trial = nli4ct_jax.load_trial(ID, trials=trials)
+    nothing = Prediction("Entailment", 0.9, ((),), ((0.1,) * len(trial.sections[section]),))
+    [result] = answer([Question(Claim("1", claim, section, (ID,)), (trial,))], lambda cases: {"1": nothing})
+    assert sorted(line.text for line in result.evidence) == sorted(quoted)
 
 
 def test_a_trial_without_results_gets_a_reason_and_no_verdict(trials):

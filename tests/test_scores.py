@@ -81,6 +81,8 @@ def test_measures_follow_their_definitions(rows):
     assert report["verdict"]["accuracy"] == pytest.approx(sum(right) / len(rows))
     wins = [(a[1] > b[1]) + (a[1] == b[1]) / 2 for a in rows if a[0] for b in rows if not b[0]]
     assert report["verdict"].get("auc") == (pytest.approx(sum(wins) / len(wins)) if wins else None)
+    gaps = [sum(row[1] - row[0] for row in rows if min(int(row[1] * 10), 9) == number) for number in range(10)]
+    assert report["verdict"].get("ece") == (pytest.approx(sum(map(abs, gaps)) / len(rows)) if wins else None)
     parts = report["by_section"].values()
     assert sum(part["claims"] * part["verdict"]["accuracy"] for part in parts) == pytest.approx(sum(right))
     low, high = report["intervals"]["verdict"]["accuracy"]

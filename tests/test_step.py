@@ -22,6 +22,7 @@ from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.heads import gate_spans, pool_spans
 from nli4ct_jax.models.pretrained import Pretrained
+from nli4ct_jax.models.products import product
 from nli4ct_jax.store import weights
 from nli4ct_jax.training import start, step, trainer
 
@@ -70,6 +71,21 @@ def test_bfloat16_is_close_to_float32(joint):
     assert {value.dtype for value in rough_grads.values()} == {jnp.dtype("float32")}
     assert rough_losses["loss"] == pytest.approx(losses["loss"], rel=0.01)
     assert 0 < optax.tree.norm(optax.tree.sub(rough_grads, grads)) < 0.03 * optax.tree.norm(grads)
+
+
+@pytest.mark.parametrize(
+    ("spec", "shapes"), [("...i,oi->...o", [(2, 3, 8), (4, 8)]), ("hqk,hks->hqs", [(2, 3, 8), (2, 8, 5)])]
+)
+def test_a_products_gradient_is_einsums_and_in_bfloat16_multiplies_no_float32(spec, shapes):
+    inputs = [np.random.default_rng(0).normal(size=shape).astype(np.float32) for shape in shapes]
+
+    def grads(multiply, *dtype):
+        return jax.jit(jax.grad(lambda a, b: jnp.square(multiply(spec, a, b, *dtype)).sum(), (0, 1)))
+
+    for ours, theirs in zip(grads(product, "float32")(*inputs), grads(jnp.einsum)(*inputs), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    dots = [line for line in grads(product, "bfloat16").lower(*inputs).as_text().splitlines() if "dot_general" in line]
+    assert [line.count("xbf16>") for line in dots] == [2, 2, 2]
 
 
 def test_weight_decay_spares_biases_and_norms_and_heads_have_their_own_rate(joint):

@@ -42,7 +42,7 @@ class Trial:
     id: str
     sections: Mapping[str, tuple[str, ...]] = dataclasses.field(repr=False)
     is_text: bool = False  # From a text file, whose lines stand in every section.
-    # The rest is known only of a registry record.
+    is_record: bool = False  # From the registry. Only then is the rest known.
     title: str = ""
     updated: str | None = None  # The date of its last update in the registry.
     fetched: str | None = None

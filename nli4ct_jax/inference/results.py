@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from nli4ct_jax.data.records import ROLES, Case, Claim, Prediction, Trial
 from nli4ct_jax.inputs.mentions import unmentioned
 from nli4ct_jax.inputs.outline import outline
+from nli4ct_jax.inputs.shortlist import quoted_lines
 
 
 class Question(NamedTuple):
@@ -82,7 +83,7 @@ class Result:
 
     @functools.cached_property
     def evidence(self) -> tuple[EvidenceLine, ...]:
-        """The lines above the evidence threshold, in the order of the trials."""
+        """In the order of the trials and their lines."""
         found = []
         probabilities = self.prediction.evidence_probabilities or ()
         for trial, role, indices, chances in zip(
@@ -126,6 +127,24 @@ def answer(questions: Sequence[Question], predict: Callable[[list[Case]], Mappin
     cases = [question.case for question, obstacle in zip(questions, obstacles, strict=True) if not obstacle]
     predictions = predict(cases) if cases else {}
     return [
-        Result(claim, trials, Prediction(reason=obstacle) if obstacle else predictions[claim.id])
+        Result(
+            claim,
+            trials,
+            Prediction(reason=obstacle) if obstacle else _with_quoted(predictions[claim.id], claim, trials),
+        )
         for (claim, trials), obstacle in zip(questions, obstacles, strict=True)
     ]
+
+
+def _with_quoted(found: Prediction, claim: Claim, trials: Sequence[Trial]) -> Prediction:
+    """In a record, the values that a claim names are evidence whatever their probability.
+
+    The model often misses one of them among many arms and outcomes, and a reviewer must see both sides.
+    """
+    if found.evidence is None or not any(trial.is_record for trial in trials) or unmentioned(claim.statement, trials):
+        return found
+    evidence = []
+    for number, (trial, chosen) in enumerate(zip(trials, found.evidence, strict=True)):
+        quoted = quoted_lines(claim.statement, trial.sections[claim.section]) if trial.is_record else []
+        evidence.append(tuple(sorted({*chosen, *(i for i in quoted if not found.read or i in found.read[number])})))
+    return dataclasses.replace(found, evidence=tuple(evidence))

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from nli4ct_jax.data import shape
 from nli4ct_jax.data.records import SECTIONS, Claim, Trial
-from nli4ct_jax.inputs.words import words
+from nli4ct_jax.inputs.words import spaced, words
 
 WEIGHTS = importlib.resources.files("nli4ct_jax") / "shipped" / "sections.json"
 # Added to a section's logit where the claim quotes one of its events or outcomes.
@@ -34,7 +34,7 @@ def choose_section(statement: str, trials: Sequence[Trial] = ()) -> str:
         arms, quotable = _names(trial.sections["Adverse Events"], trial.sections["Results"])
         for title in arms:  # "Part B: HER2+ Breast Cancer" would pass for a criterion.
             statement = re.sub(re.escape(title), "arm", statement, flags=re.IGNORECASE)
-        text = _spaced(statement)
+        text = spaced(statement)
         bonus |= {
             section: _QUOTED[section] for section, names in quotable.items() if any(name in text for name in names)
         }
@@ -52,10 +52,6 @@ def with_section(claim: Claim, trials: Sequence[Trial]) -> Claim:
     )
 
 
-def _spaced(text: str) -> str:
-    return f" {' '.join(words(text))} "
-
-
 @functools.lru_cache(maxsize=256)
 def _names(events: tuple[str, ...], results: tuple[str, ...]) -> tuple[list[str], dict[str, set[str]]]:
     """The longer titles of arms, longest first; and the names of events and of outcomes."""
@@ -64,7 +60,7 @@ def _names(events: tuple[str, ...], results: tuple[str, ...]) -> tuple[list[str]
     outcomes = {title for heading, title in itertools.pairwise(results) if heading.strip() == shape.OUTCOME}
     quotable = {"Adverse Events": terms, "Results": outcomes | {re.sub(r"\(.*?\)", "", title) for title in outcomes}}
     arms = sorted((title for title in titles if len(title.split()) > 2), key=lambda title: (-len(title), title))
-    return arms, {section: set(map(_spaced, names)) for section, names in quotable.items()}
+    return arms, {section: set(map(spaced, names)) for section, names in quotable.items()}
 
 
 @functools.cache

@@ -23,10 +23,14 @@ LONG_TOKENS = 3000  # No section of NLI4CT is longer.
 _WINDOW_TOKENS, _MOST_TOKENS, _CLOSE = 400, 1500, 0.5
 _VALUE = re.compile(r" \d+/[\d?]+|(?::| ) (?=NA\b|[-<>]?\.?\d)")
 _UNSAID = {shape.TOTAL: "total adverse events serious overall any", shape.DEATHS: "death"}
-_FILLERS = frozenset(words.words("a an and at by for had in of on than the to was were with patients participants"))
+_FILLERS = frozenset(
+    words.words("a an and at by for had in of on than the to was were with patients participants number reported")
+)
 # Words of an arm's title say which arm a claim means, and little of which row.
 _ARM_WORD_WEIGHT = 0.15
 _MOST_ROWS = 200
+# A row is taken as named from this score on, which one word that few rows have is enough for.
+_NAMED = 0.8
 _PREFIX = 5
 
 
@@ -35,6 +39,7 @@ class _Row:
     name: str
     outcome: tuple[int, ...]
     weight: float  # Values count for more than the prose around them.
+    is_value: bool = False
     lines: list[tuple[int, ...]] = dataclasses.field(default_factory=list)  # Each, after those that it needs.
     share: float = 0.0  # The largest share of an arm that had the event.
 
@@ -43,36 +48,63 @@ def shortlist(statement: str, lines: tuple[str, ...], count_tokens: Callable[[st
     """The indices of the lines to read, in order, or None for all of them."""
     if sum(map(len, lines)) <= LONG_TOKENS or not _is_long(lines, count_tokens):
         return None
-    index, positions = _index(lines), outline(lines)
-    asked = _terms(" ".join([statement, *(clinical for _, clinical in words.clinical_names(statement))]))
-    arm_words = set(asked) & set(index.arms.vocabulary)
-    own = [term for term in asked if term not in arm_words]
-
-    def match(field: _Field) -> Float[np.ndarray, " texts"]:
-        return field.scores(own) + _ARM_WORD_WEIGHT * field.scores(list(arm_words))
-
-    scores = (match(index.names) + match(index.outcomes)) * [row.weight for row in index.rows]
-    # Among rows that match alike, common events come first, which "the most common" needs.
-    scores += [0.5 * row.share for row in index.rows]
-    arm_scores = dict(zip(index.titles, index.arms.scores(asked), strict=True))
+    match = _Match(statement, lines)
     chosen: set[int] = set()
 
     def tokens(indices: set[int]) -> int:
         return sum(max(TOKENS_PER_SLOT, count_tokens(lines[i])) for i in indices)
 
-    for number in np.argsort(-scores, kind="stable")[:_MOST_ROWS]:
-        groups = index.rows[number].lines
-        is_close = scores[number] >= _CLOSE * scores.max() > 0
-        room = _MOST_TOKENS if is_close else _WINDOW_TOKENS
-        if tokens(whole := chosen.union(*groups)) <= room:
+    for score, row in match.rows:
+        room = _MOST_TOKENS if score >= _CLOSE * match.rows[0][0] > 0 else _WINDOW_TOKENS
+        if tokens(whole := chosen.union(*row.lines)) <= room:
             chosen = whole
         elif not chosen:  # Too many arms for all to fit: those that the claim names come first.
-            for group in sorted(
-                groups, key=lambda group: -arm_scores.get(max(positions[group[-1]].headings, default=-1), 0)
-            ):
+            for group in (group for arm in match.by_arm(row) for group in arm):
                 if not chosen or tokens(chosen.union(group)) <= room:
                     chosen.update(group)
     return sorted(chosen)
+
+
+def quoted_lines(statement: str, lines: tuple[str, ...]) -> list[int]:
+    """The values of the row that a claim names, in the two arms that it names best. Empty if it names no row."""
+    match = _Match(statement, lines)
+    least = max(_NAMED, _CLOSE * match.rows[0][0])
+    row = next((row for score, row in match.rows if row.is_value and score >= least), None)
+    if row is None:
+        return []
+    return [group[-1] for arm in match.by_arm(row)[:2] for group in arm]
+
+
+class _Match:
+    """How well a claim matches a section's rows and arms."""
+
+    def __init__(self, statement: str, lines: tuple[str, ...]):
+        index, self._lines, self._wording = _index(lines), lines, words.spaced(statement)
+        self._asked = _terms(" ".join([statement, *(clinical for _, clinical in words.clinical_names(statement))]))
+        arm_words = [term for term in self._asked if term in index.arm_words]
+        own = [term for term in self._asked if term not in index.arm_words]
+        matches = (
+            each.scores(own) + _ARM_WORD_WEIGHT * each.scores(arm_words) + each.quoted(self._wording)
+            for each in (index.names, index.outcomes)
+        )
+        # Among rows that match alike, common events come first, which "the most common" needs.
+        scores = np.add(*matches) * [row.weight for row in index.rows] + [0.5 * row.share for row in index.rows]
+        self.rows = [(scores[i], index.rows[i]) for i in np.argsort(-scores, kind="stable")[:_MOST_ROWS]]
+
+    def by_arm(self, row: _Row) -> list[list[tuple[int, ...]]]:
+        """The row's lines for each arm. An arm comes the sooner, the more of its title the claim has."""
+        arms: dict[str, list[tuple[int, ...]]] = {}
+        for group in row.lines:
+            arms.setdefault(next((self._lines[i] for i in group if shape.TITLE in self._lines[i]), ""), []).append(
+                group
+            )
+
+        def named(line: str) -> tuple[bool, float, int]:
+            title = line.replace(shape.TITLE, "")
+            shared = len(set(_terms(title)).intersection(self._asked))
+            return words.spaced(title) in self._wording, shared / max(len(_terms(title)), 1), shared
+
+        return [arms[title] for title in sorted(arms, key=named, reverse=True)]
 
 
 def _is_long(lines: Sequence[str], count_tokens: Callable[[str], int]) -> bool:
@@ -95,6 +127,7 @@ class _Field:
         logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own to DEBUG.
         numbers: dict[str, int] = {}
         self._numbers = [numbers.setdefault(text, len(numbers)) for text in texts]
+        self._phrases = [words.spaced(text.partition("\n")[0]) for text in numbers]
         documents = [_terms(text) for text in numbers]
         self.vocabulary = {term for document in documents for term in document}
         self._ranker = bm25s.BM25()
@@ -105,14 +138,18 @@ class _Field:
         known = sorted(self.vocabulary.intersection(terms))
         return self._ranker.get_scores(known)[self._numbers].astype(float) if known else np.zeros(len(self._numbers))
 
+    def quoted(self, wording: str) -> Float[np.ndarray, " texts"]:
+        """A bonus where `wording` holds a text's first line word for word, which grows with that line's length."""
+        return np.log2([len(phrase.split()) * (phrase in wording) + 1 for phrase in self._phrases])[self._numbers]
+
 
 class _Index:
     def __init__(self, lines: tuple[str, ...]):
         self.rows = _rows(lines)
         self.names = _Field([_UNSAID.get(row.name, row.name) for row in self.rows])
-        self.outcomes = _Field([" ".join(lines[i] for i in row.outcome[1:]) for row in self.rows])
-        self.titles = [i for i, line in enumerate(lines) if line.lstrip().startswith(shape.TITLE)]
-        self.arms = _Field([lines[i].strip().removeprefix(shape.TITLE) for i in self.titles])
+        self.outcomes = _Field(["\n".join(lines[i] for i in row.outcome[1:]) for row in self.rows])
+        titles = {line.replace(shape.TITLE, "") for line in lines if line.lstrip().startswith(shape.TITLE)}
+        self.arm_words = {term for title in titles for term in _terms(title)}
 
 
 _index = functools.lru_cache(maxsize=16)(_Index)
@@ -128,12 +165,13 @@ def _rows(lines: tuple[str, ...]) -> list[_Row]:
             continue
         is_preamble = lines[position.block].strip() == shape.OUTCOME
         outcome = position.headings if is_preamble else position.outcome
-        name = _VALUE.split(line)[0].removeprefix(shape.UNIT) if position.cohort else line
+        name = _VALUE.split(line)[0] if position.cohort else line
+        name = name.partition("  ")[2] if line.startswith(shape.UNIT) else name  # The unit is every row's.
         is_value = bool(unit) or (name != line and not position.outcome)
         weight = 1.0 if is_value or not (outcome or position.cohort) else 0.5 if is_preamble or name == line else 0.8
         key = (outcome[:1], name) if position.cohort else (index,)
-        row = rows.setdefault(key, _Row(name, outcome, weight))
+        row = rows.setdefault(key, _Row(name, outcome, weight, is_value))
         row.lines.append((*position.context, *unit, index))
         if percent := re.search(r"/\d+ \((\d{1,3}\.\d+)%\)", line):
             row.share = max(row.share, float(percent[1]) / 100)
-    return list(rows.values()) or [_Row("", (), 1.0, [(0,)])]
+    return list(rows.values()) or [_Row("", (), 1.0, lines=[(0,)])]

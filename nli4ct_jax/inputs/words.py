@@ -61,6 +61,11 @@ def words(text: str) -> list[str]:
     return [fold(word) for word in written_words(text)]
 
 
+def spaced(text: str) -> str:
+    """Its words between single spaces, so that `in` tells whether one text quotes another."""
+    return f" {' '.join(words(text))} "
+
+
 def clinical_names(text: str) -> list[tuple[str, str]]:
     """Each plain name in `text`, as it is written there, with what records call the same thing."""
     return [

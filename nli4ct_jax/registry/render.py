@@ -35,6 +35,7 @@ def render(record: Any, source: str) -> Trial:
     return Trial(
         id=protocol.identification_module.nct_id.upper(),
         sections=dict(zip(SECTIONS, sections, strict=True)),
+        is_record=True,
         title=protocol.identification_module.brief_title,
         updated=protocol.status_module.last_update_post_date_struct.date or None,
         why_no_results=None if study.results_section else missing,
