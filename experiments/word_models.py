@@ -34,6 +34,9 @@ _CLINICAL = re.compile(
     r".{3}(?:mab|nib|lib|taxel|platin|bine|cin|zole|fen|strant|stane|mide|cillin|statin|arin|itis|emia|noma|pathy)$"
     r"|^(?:aspirin|insulin|morphine|steroid|stroke|asthma|diabete|bleeding|dementia|suicide|obesity|paralysis|ulcer)$"
     r"|^(?:rash|cough|itching|nausea|insomnia|anxiety|dizziness|migraine|fever|headache|blindness|deafness|seizure)$"
+    r"|^(?:malaria|tuberculosis|influenza|measle|polio|cholera|autism|epilepsy|schizophrenia|alzheimer|parkinson|hiv)$"
+    r"|^(?:acne|eczema|allergy|addiction|infertility|miscarriage|coma|concussion|cataract|gout|hernia|trauma|covid)$"
+    r"|^(?:antibiotic|caffeine|cannabis|cocaine|heroin|nicotine|opioid|testosterone|vaccine|viagra|melatonin|lithium)$"
 )
 
 

@@ -83,7 +83,7 @@ def test_the_last_of_many_plain_lines_is_found_under_another_name(claim, line):
             "Results",
             ["Partial: 30", "Unit of Measure: percent  Partial: 8"],
         ),
-        ("It worked", "Results", []),
+        ("It worked", "Results", ["Outcome type: Primary"]),
     ],
 )
 def test_the_values_that_a_claim_names_in_a_record_are_evidence(trials, claim, section, quoted):
@@ -91,6 +91,16 @@ def test_the_values_that_a_claim_names_in_a_record_are_evidence(trials, claim, s
     nothing = Prediction("Entailment", 0.9, ((),), ((0.1,) * len(trial.sections[section]),))
     [result] = answer([Question(Claim("1", claim, section, (ID,)), (trial,))], lambda cases: {"1": nothing})
     assert sorted(line.text for line in result.evidence) == sorted(quoted)
+
+
+def test_the_verdict_on_a_record_sees_only_the_rows_that_the_claim_names(trained, trials):
+    checker = nli4ct_jax.Checker(trained())
+    short, long = (checker.check(CLAIM, nli4ct_jax.load_trial(name, trials=trials)) for name in (ID, "NCT00000002"))
+    seen = [long.trials[0].sections["Adverse Events"][index] for index in long.prediction.focus[0]]
+    assert [line.split()[0] for line in seen if "/" in line and "Title" not in line].count("Diarrhoea") == 4
+    assert not any(line.startswith(("Symptom", "Anaemia")) for line in seen)
+    assert short.lines_read == short.lines_total
+    assert checker.check("Diarrhea was the most common adverse event", long.trials[0]).prediction.focus is None
 
 
 def test_a_trial_without_results_gets_a_reason_and_no_verdict(trials):

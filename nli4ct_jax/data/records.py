@@ -62,6 +62,7 @@ class Case:
 
     claim: Claim
     lines: tuple[tuple[str, ...], ...]
+    is_of_records: bool = False  # Whether all its trials are registry records.
 
     @property
     def places(self) -> list[tuple[int, int]]:
@@ -87,4 +88,5 @@ class Prediction:
     evidence_probabilities: tuple[tuple[float, ...], ...] | None = None
     is_uncertain: bool = False
     read: Evidence | None = None  # The lines that the model read, where it did not read all.
+    focus: Evidence | None = None  # The lines that the verdict was drawn from, where the claim names rows of a record.
     reason: str | None = None  # Why there is no verdict.

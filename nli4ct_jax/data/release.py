@@ -53,7 +53,7 @@ class Release:
                     )
             lines = tuple(trial.sections[claim.section] for trial in trials)
             check_evidence_range(claim.evidence, [len(section) for section in lines], place)
-            cases.append(Case(claim, lines))
+            cases.append(Case(claim, lines, all(trial.is_record for trial in trials)))
         return cases
 
     def find_trial(self, trial_id: str) -> Trial | None:

@@ -14,6 +14,7 @@ UNIT = "Unit of Measure:"
 TOTAL, DEATHS = "Total:", "Deaths from any cause:"
 ANALYSIS, ENROLMENT, AGE_AND_SEX = "STATISTICAL ANALYSIS:", "ENROLMENT:", "AGE AND SEX:"
 ENROLLED, MINIMUM_AGE, MAXIMUM_AGE = "Participants enrolled:", "Minimum age:", "Maximum age:"
+REPORTING = "REPORTING:"
 SERIOUS, OTHER = "serious", "non-serious"
 
 # What a group's number follows in its heading.

@@ -17,7 +17,8 @@ class Question(NamedTuple):
 
     @property
     def case(self) -> Case:
-        return Case(self.claim, tuple(trial.sections[self.claim.section] for trial in self.trials))
+        lines = tuple(trial.sections[self.claim.section] for trial in self.trials)
+        return Case(self.claim, lines, all(trial.is_record for trial in self.trials))
 
     @property
     def obstacle(self) -> str | None:
@@ -91,10 +92,10 @@ class Result:
         ):
             lines = trial.sections[self.section]
             positions = outline(lines)
-            titles = {index for position in positions for index in position.context}
+            titles = _heading_lines(lines)
             for index in indices:
                 headings = tuple(lines[above].strip() for above in positions[index].context)
-                is_heading = index in titles or positions[index].is_heading
+                is_heading = index in titles
                 found.append(
                     EvidenceLine(trial.id, role.lower(), index, lines[index], chances[index], headings, is_heading)
                 )
@@ -139,12 +140,23 @@ def answer(questions: Sequence[Question], predict: Callable[[list[Case]], Mappin
 def _with_quoted(found: Prediction, claim: Claim, trials: Sequence[Trial]) -> Prediction:
     """In a record, the values that a claim names are evidence whatever their probability.
 
-    The model often misses one of them among many arms and outcomes, and a reviewer must see both sides.
+    The model often misses one of them among many arms and outcomes, and a reviewer must see both sides. Where that
+    still leaves only headings, the likeliest other line is added.
     """
-    if found.evidence is None or not any(trial.is_record for trial in trials) or unmentioned(claim.statement, trials):
+    if not (found.evidence and found.evidence_probabilities and all(trial.is_record for trial in trials)):
+        return found
+    if unmentioned(claim.statement, trials):
         return found
     evidence = []
-    for number, (trial, chosen) in enumerate(zip(trials, found.evidence, strict=True)):
-        quoted = quoted_lines(claim.statement, trial.sections[claim.section]) if trial.is_record else []
-        evidence.append(tuple(sorted({*chosen, *(i for i in quoted if not found.read or i in found.read[number])})))
+    for number, (trial, chances) in enumerate(zip(trials, found.evidence_probabilities, strict=True)):
+        lines = trial.sections[claim.section]
+        read = set(found.read[number] if found.read else range(len(lines)))
+        chosen = {*found.evidence[number], *read.intersection(quoted_lines(claim.statement, lines))}
+        body = sorted(read - _heading_lines(lines), key=lambda index: -chances[index])
+        evidence.append(tuple(sorted(chosen.union(body[:1] if chosen.isdisjoint(body) else ()))))
     return dataclasses.replace(found, evidence=tuple(evidence))
+
+
+def _heading_lines(lines: tuple[str, ...]) -> set[int]:
+    """Those that only say what other lines are about."""
+    return {i for index, each in enumerate(outline(lines)) for i in (*each.context, *[index] * each.is_heading)}

@@ -3,23 +3,27 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from nli4ct_jax import runtime
 from nli4ct_jax.config import Precision
 from nli4ct_jax.data.records import Case, Evidence, Prediction
 from nli4ct_jax.errors import UserError
 from nli4ct_jax.inference import calibration, ensemble
+from nli4ct_jax.inference.ensemble import Probabilities
 from nli4ct_jax.inference.forward import Network
 from nli4ct_jax.inference.predictor import Predictor, gold_scores
 from nli4ct_jax.inputs.layouts import STAGES, Layout
-from nli4ct_jax.inputs.shortlist import shortlist
+from nli4ct_jax.inputs.shortlist import focus, shortlist
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.store import weights
 from nli4ct_jax.store.base import open_base
 from nli4ct_jax.store.checkpoints import Checkpoints
 from nli4ct_jax.store.run_folder import SHIPPED, RunFolder
 
+_FRAME_TOKENS = 16  # More than any layout puts around a claim and its lines.
 _MEMORY_CURE = "Use a device with more memory, or set JAX_PLATFORMS=cpu."
 
 log = logging.getLogger(__name__)
@@ -47,6 +51,7 @@ class Run:
                 log.warning("The %s stage in %s is unfinished; using its best checkpoint so far.", stage, location)
         self.tokenizer = self._folder.tokenizer(self._record)
         self._layouts = [Layout(stage, config, self.tokenizer) for stage in STAGES[config.mode]]
+        self.window = config.window
         self._loaded: dict[Layout, Predictor] = {}
 
     def load(self) -> None:
@@ -68,7 +73,7 @@ class Run:
             verdicts = self._predictor(layout).probabilities(
                 cases, gold_scores(cases) if self._gold_evidence else evidence
             )
-            found = [ensemble.Probabilities(v.entailment, lines) for v, lines in zip(verdicts, evidence, strict=True)]
+            found = [Probabilities(v.entailment, lines) for v, lines in zip(verdicts, evidence, strict=True)]
         cooled = [calibration.cooled(each, self._record.temperature) for each in found]
         return ensemble.Member(cooled, self._record.thresholds)
 
@@ -88,27 +93,46 @@ def predict(
     read_all: bool = False,
 ) -> dict[str, Prediction]:
     """A prediction for each claim, in order. `shares` weigh the runs."""
-    chosen = [None if read_all else _lines_to_read(case, runs[0]) for case in cases]
-    shortened = [_shortened(case, read) if read else case for case, read in zip(cases, chosen, strict=True)]
+
+    def count_tokens(line: str) -> int:
+        return len(runs[0].tokenizer.encode(line))
+
+    focuses = [_focus(case, count_tokens, runs[0].window) for case in cases]
+    reads = [None if read_all else _lines_to_read(*pair, count_tokens) for pair in zip(cases, focuses, strict=True)]
+    parts = list(zip(cases, reads, strict=True))
+    parts += [(case, lines) for case, lines in zip(cases, focuses, strict=True) if lines]
+    shortened = [_shortened(case, lines) if lines else case for case, lines in parts]
     for run in runs:
         run.check(shortened)
     with runtime.explaining_memory(_MEMORY_CURE):
         system = ensemble.combine([run.probabilities(shortened) for run in runs], shares)
-    predictions = ensemble.decide(shortened, system, max_evidence)
-    for case, read in zip(cases, chosen, strict=True):
-        if read:
-            predictions[case.claim.id] = _widened(predictions[case.claim.id], case, read)
-    return predictions
+    found = [_widened(each, *part) for each, part in zip(system.probabilities, parts, strict=True)]
+    focused = iter(found[len(cases) :])
+    found = [_merged(each, next(focused)) if lines else each for each, lines in zip(found, focuses, strict=False)]
+    decided = ensemble.decide(cases, ensemble.Member(found, system.thresholds), max_evidence)
+    return {
+        case.claim.id: dataclasses.replace(decided[case.claim.id], read=read, focus=lines)
+        for case, read, lines in zip(cases, reads, focuses, strict=True)
+    }
 
 
-def _lines_to_read(case: Case, run: Run) -> Evidence | None:
+def _focus(case: Case, count_tokens: Callable[[str], int], window: int) -> Evidence | None:
+    if not case.is_of_records:
+        return None
+    room = (window - _FRAME_TOKENS - count_tokens(case.claim.statement)) // len(case.lines)
+    chosen = tuple(tuple(focus(case.claim.statement, lines, count_tokens, room) or ()) for lines in case.lines)
+    return chosen if all(chosen) else None
+
+
+def _lines_to_read(case: Case, focused: Evidence | None, count_tokens: Callable[[str], int]) -> Evidence | None:
     """None where all are."""
-    chosen = [
-        shortlist(case.claim.statement, lines, lambda line: len(run.tokenizer.encode(line))) for lines in case.lines
-    ]
+    chosen = [shortlist(case.claim.statement, lines, count_tokens) for lines in case.lines]
     if not any(chosen):
         return None
-    return tuple(tuple(read or range(len(lines))) for read, lines in zip(chosen, case.lines, strict=True))
+    return tuple(
+        tuple(sorted({*(read or range(len(lines))), *(focused[trial] if focused else ())}))
+        for trial, (read, lines) in enumerate(zip(chosen, case.lines, strict=True))
+    )
 
 
 def _shortened(case: Case, read: Evidence) -> Case:
@@ -120,19 +144,18 @@ def _shortened(case: Case, read: Evidence) -> Case:
     return Case(dataclasses.replace(case.claim, evidence=gold), lines)
 
 
-def _widened(prediction: Prediction, case: Case, read: Evidence) -> Prediction:
-    """In the indices of the whole sections, where an unread line has the probability 0."""
-    if prediction.evidence is None or prediction.evidence_probabilities is None:
-        return dataclasses.replace(prediction, read=read)
-    found = [dict(zip(*pair, strict=True)) for pair in zip(read, prediction.evidence_probabilities, strict=True)]
-    return dataclasses.replace(
-        prediction,
-        read=read,
-        evidence=tuple(
-            tuple(indices[i] for i in each) for indices, each in zip(read, prediction.evidence, strict=True)
-        ),
-        evidence_probabilities=tuple(
-            tuple(each.get(index, 0.0) for index in range(len(lines)))
-            for each, lines in zip(found, case.lines, strict=True)
-        ),
+def _widened(found: Probabilities, case: Case, read: Evidence | None) -> Probabilities:
+    """For all of the case's lines, of which an unread one has the probability 0."""
+    if read is None or found.evidence is None:
+        return found
+    starts, evidence = np.cumsum([0, *map(len, case.lines)]), np.zeros(len(case.places), found.evidence.dtype)
+    evidence[[start + index for start, indices in zip(starts, read, strict=False) for index in indices]] = (
+        found.evidence
     )
+    return Probabilities(found.entailment, evidence)
+
+
+def _merged(whole: Probabilities, focused: Probabilities) -> Probabilities:
+    if whole.evidence is None or focused.evidence is None:
+        return focused
+    return Probabilities(focused.entailment, np.maximum(whole.evidence, focused.evidence))

@@ -22,7 +22,8 @@ LONG_TOKENS = 3000  # No section of NLI4CT is longer.
 # The best rows are read until one window is full. Only rows with this share of the best score may take more room.
 _WINDOW_TOKENS, _MOST_TOKENS, _CLOSE = 400, 1500, 0.5
 _VALUE = re.compile(r" \d+/[\d?]+|(?::| ) (?=NA\b|[-<>]?\.?\d)")
-_UNSAID = {shape.TOTAL: "total adverse events serious overall any", shape.DEATHS: "death"}
+_WHOLE_TABLE = re.compile(r"(?<!at )\b(?:most|least|commonest|every|only|kinds|types)\b", re.IGNORECASE)
+_UNSAID = {shape.TOTAL.rstrip(":"): "adverse events", shape.DEATHS.rstrip(":"): "death"}
 _FILLERS = frozenset(
     words.words("a an and at by for had in of on than the to was were with patients participants number reported")
 )
@@ -49,30 +50,25 @@ def shortlist(statement: str, lines: tuple[str, ...], count_tokens: Callable[[st
     if sum(map(len, lines)) <= LONG_TOKENS or not _is_long(lines, count_tokens):
         return None
     match = _Match(statement, lines)
-    chosen: set[int] = set()
+    rooms = [(row, _MOST_TOKENS if match.is_close(score) else _WINDOW_TOKENS) for score, row in match.rows]
+    return match.take(rooms, count_tokens)
 
-    def tokens(indices: set[int]) -> int:
-        return sum(max(TOKENS_PER_SLOT, count_tokens(lines[i])) for i in indices)
 
-    for score, row in match.rows:
-        room = _MOST_TOKENS if score >= _CLOSE * match.rows[0][0] > 0 else _WINDOW_TOKENS
-        if tokens(whole := chosen.union(*row.lines)) <= room:
-            chosen = whole
-        elif not chosen:  # Too many arms for all to fit: those that the claim names come first.
-            for group in (group for arm in match.by_arm(row) for group in arm):
-                if not chosen or tokens(chosen.union(group)) <= room:
-                    chosen.update(group)
-    return sorted(chosen)
+def focus(statement: str, lines: tuple[str, ...], count_tokens: Callable[[str], int], room: int) -> list[int] | None:
+    """The rows that a claim names, and no others: rows beside the point sway the verdict. None if it names none."""
+    match = _Match(statement, lines)
+    if not match.named or _WHOLE_TABLE.search(statement):
+        return None
+    values = [row for score, row in match.rows if row.is_value and match.is_close(score)]
+    # An outcome's definition, size and analyses follow its values, as far as there is room.
+    beside = [row for _, row in match.rows if row.outcome[:1] == match.named.outcome[:1] != () and not row.is_value]
+    return match.take([(row, room) for row in values + beside], count_tokens)
 
 
 def quoted_lines(statement: str, lines: tuple[str, ...]) -> list[int]:
     """The values of the row that a claim names, in the two arms that it names best. Empty if it names no row."""
     match = _Match(statement, lines)
-    least = max(_NAMED, _CLOSE * match.rows[0][0])
-    row = next((row for score, row in match.rows if row.is_value and score >= least), None)
-    if row is None:
-        return []
-    return [group[-1] for arm in match.by_arm(row)[:2] for group in arm]
+    return [group[-1] for arm in match.by_arm(match.named)[:2] for group in arm] if match.named else []
 
 
 class _Match:
@@ -90,6 +86,27 @@ class _Match:
         # Among rows that match alike, common events come first, which "the most common" needs.
         scores = np.add(*matches) * [row.weight for row in index.rows] + [0.5 * row.share for row in index.rows]
         self.rows = [(scores[i], index.rows[i]) for i in np.argsort(-scores, kind="stable")[:_MOST_ROWS]]
+        values = (row for score, row in self.rows if row.is_value and score >= _NAMED and self.is_close(score))
+        self.named = next(values, None)
+
+    def is_close(self, score: float) -> bool:
+        return score >= _CLOSE * self.rows[0][0] > 0
+
+    def take(self, rooms: Sequence[tuple[_Row, int]], count_tokens: Callable[[str], int]) -> list[int]:
+        """The lines of each row in turn, if all that is taken then fits the room that the row has."""
+        chosen: set[int] = set()
+
+        def tokens(indices: set[int]) -> int:
+            return sum(max(TOKENS_PER_SLOT, count_tokens(self._lines[i])) for i in indices)
+
+        for row, room in rooms:
+            if tokens(whole := chosen.union(*row.lines)) <= room:
+                chosen = whole
+            elif not chosen:  # Too many arms for all to fit: those that the claim names come first.
+                for group in (group for arm in self.by_arm(row) for group in arm):
+                    if not chosen or tokens(chosen.union(group)) <= room:
+                        chosen.update(group)
+        return sorted(chosen)
 
     def by_arm(self, row: _Row) -> list[list[tuple[int, ...]]]:
         """The row's lines for each arm. An arm comes the sooner, the more of its title the claim has."""
@@ -169,6 +186,7 @@ def _rows(lines: tuple[str, ...]) -> list[_Row]:
         name = name.partition("  ")[2] if line.startswith(shape.UNIT) else name  # The unit is every row's.
         is_value = bool(unit) or (name != line and not position.outcome)
         weight = 1.0 if is_value or not (outcome or position.cohort) else 0.5 if is_preamble or name == line else 0.8
+        weight = 0.3 if lines[position.block] == shape.REPORTING else weight
         key = (outcome[:1], name) if position.cohort else (index,)
         row = rows.setdefault(key, _Row(name, outcome, weight, is_value))
         row.lines.append((*position.context, *unit, index))

@@ -21,7 +21,7 @@ def event_lines(events: schema.Events, groups: Numbering) -> Iterator[str]:
                 yield shape.event_line(shape.TOTAL, affected, at_risk, table)
             yield from _table(table, listed, group, at_risk)
     if events.event_groups:
-        yield "REPORTING:"
+        yield shape.REPORTING
         if threshold := events.frequency_threshold.removesuffix("%"):
             yield f"Non-serious events are listed only above a frequency threshold of {threshold}% in some group."
         if events.time_frame:

@@ -104,7 +104,8 @@ def _runs(result: Result, trial: int, keeps_unread: bool) -> Iterator[tuple[bool
     titles = {index for position in positions for index in position.headings}
     in_view = set(range(len(texts)))
     if len(texts) > _UNFOLDED_LINES:
-        ranked = sorted((chosen - titles) or (read - titles), key=lambda i: -chances[i] if chances else i)
+        deciding = chosen.intersection(found.focus[trial]) - titles if found.focus else set()
+        ranked = sorted(deciding or (chosen - titles) or (read - titles), key=lambda i: -chances[i] if chances else i)
         likeliest = ranked[: _LIKELIEST if chosen or not chances else _SMALLEST_FOLD]
         in_view = {near for index in likeliest for near in (*positions[index].context, index)}
     for is_shown, group in itertools.groupby(range(len(texts)), in_view.__contains__):

@@ -52,7 +52,7 @@ def _found(result: Result) -> list[object]:
     return [
         *(result.verdict, result.entailment_probability, wording.verdict(result), ", ".join(result.not_in_record)),
         *(wording.section(result), f"{result.lines_read} of {result.lines_total}"),
-        "\n".join(quotes + [f"and {more} more lines"] * bool(more)),
+        "\n".join(quotes + [wording.more_lines(more)] * bool(more)),
         "; ".join(trial.updated or "unknown" for trial in result.trials)
         if any(t.updated for t in result.trials)
         else "",

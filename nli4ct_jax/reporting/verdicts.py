@@ -54,7 +54,7 @@ def _evidence(result: Result) -> list[str]:
             for line in members
         )
         before = path
-    return lines + [f"  and {more} more lines, which --json and --html show"] * bool(more)
+    return lines + [f"  {wording.more_lines(more)}, which --json and --html show"] * bool(more)
 
 
 def _name(trial: Trial) -> str:

@@ -34,11 +34,19 @@ def lines_read(result: Result) -> str:
 
 
 def evidence_groups(result: Result, most: int) -> tuple[Iterator[tuple[str, list[str], list[EvidenceLine]]], int]:
-    """The likeliest lines, by their role and under their headings, and how many more there are."""
+    """The likeliest lines that the verdict saw, by role and under their headings, and how many more there are."""
     lines = [line for line in result.evidence if not line.is_heading and line.text.strip()] or list(result.evidence)
-    shown = sorted(sorted(lines, key=lambda line: -line.probability)[:most], key=lambda line: (line.role, line.index))
+    focus = dict(zip(("primary", "secondary"), result.prediction.focus or (), strict=False))
+    deciding = [line for line in lines if line.index in focus.get(line.role, ())] or lines
+    shown = sorted(
+        sorted(deciding, key=lambda line: -line.probability)[:most], key=lambda line: (line.role, line.index)
+    )
     grouped = itertools.groupby(shown, lambda line: (line.role, line.headings))
     return ((role, _headings(above), list(group)) for (role, above), group in grouped), len(lines) - len(shown)
+
+
+def more_lines(count: int) -> str:
+    return f"and {count} more line{'s' * (count > 1)}"
 
 
 def _headings(lines: tuple[str, ...]) -> list[str]:
