@@ -1,7 +1,7 @@
 """Fits the evidence head's prior, which reads only a line's features, before the encoder is trained.
 
-An update of the main loop holds the lines of about four claims, which are too few and too alike for it: fitted there
-it reaches an evidence F1 of 74 on dev, and fitted here, in a second or two, 81.
+An update of the main loop holds the lines of about four claims, which are too few and too alike for it. Here each step
+draws lines from all claims.
 """
 
 from collections.abc import Sequence
