@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -90,8 +91,9 @@ def two_processes():
 
 
 def results(processes):
-    """What each printed, without the notes of Gloo, which joins CPU processes."""
-    return ["".join(line for line in finish(p).splitlines(True) if "[Gloo]" not in line).strip() for p in processes]
+    """What each printed, without the notes of Gloo, which joins CPU processes. Its threads mix their pieces up."""
+    pieces = r"\[Gloo\] Rank | is connected to | peer ranks\. |Expected number of connected peer ranks is : |\d+"
+    return [re.sub(rf"(?m)^(?:{pieces})+$", "", finish(process)).strip() for process in processes]
 
 
 @pytest.mark.slow

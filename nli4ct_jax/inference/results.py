@@ -152,7 +152,7 @@ def _with_quoted(found: Prediction, claim: Claim, trials: Sequence[Trial]) -> Pr
         lines = trial.sections[claim.section]
         read = set(found.read[number] if found.read else range(len(lines)))
         chosen = {*found.evidence[number], *read.intersection(quoted_lines(claim.statement, lines))}
-        body = sorted(read - _heading_lines(lines), key=lambda index: -chances[index])
+        body = sorted(read - _heading_lines(lines), key=lambda index: (-chances[index], index))
         evidence.append(tuple(sorted(chosen.union(body[:1] if chosen.isdisjoint(body) else ()))))
     return dataclasses.replace(found, evidence=tuple(evidence))
 
