@@ -15,14 +15,14 @@ from jaxtyping import Array, Float, Int
 from nli4ct_jax.models.config import RelativeConfig
 from nli4ct_jax.models.products import product
 
-# A block of n tokens needs length + n distances, where all the tokens together need twice the length.
-_BLOCK = 64
+# A block of n tokens needs length + n distances, where all the tokens together need twice the length. But each block
+# needs a copy of its distances, which costs about as much as this many more of them.
+_BLOCK_COST = 26
 
 
 def table_rows(config: RelativeConfig, n: int, others: int, from_keys: bool) -> Int[np.ndarray, " distances"]:
     """The rows of DeBERTa's position table that `scores` needs for n queries against other keys, or the reverse."""
-    block = _block(n)
-    distance = n - 1 - np.arange(math.ceil((n + others) / block) * block)
+    distance = n - 1 - np.arange(n + others)
     distance = -distance if from_keys else distance
     if config.buckets:
         middle = config.buckets // 2
@@ -38,27 +38,12 @@ def scores(
 ) -> Float[Array, "heads rows n others"]:
     """Entry (i, j) is x[i] · positions[n - 1 - i + j]."""
     heads, rows, n, size = x.shape
-    block = _block(n)
-    blocks = x.reshape(heads, rows, -1, block, size).swapaxes(1, 2)
-    against_runs = product("hbrqs,hbds->hbrqd", blocks, _runs(positions, n // block, block, dtype), dtype)
-    return _shift(against_runs, others, against_runs.shape[-1]).swapaxes(1, 2).reshape(heads, rows, n, others)
-
-
-def _block(n: int) -> int:
-    return math.gcd(n, _BLOCK) if n > _BLOCK and n % 16 == 0 else n
-
-
-def _runs(
-    positions: Float[Array, "heads distances size"], blocks: int, block: int, dtype: str
-) -> Float[Array, "heads blocks run size"]:
-    """The distances that each block needs. They overlap, so a small matrix of 0 and 1 copies them in chunks."""
-    if blocks == 1:
-        return positions[:, None]
-    heads, distances, size = positions.shape
-    chunks = distances // block
-    wanted = np.arange(blocks)[::-1, None] + np.arange(chunks - blocks + 1)
-    copies = jnp.broadcast_to(np.eye(chunks)[wanted.ravel()], (heads, wanted.size, chunks))
-    return product("hwc,hcx->hwx", copies, positions.reshape(heads, chunks, -1), dtype).reshape(heads, blocks, -1, size)
+    divisors = (count for count in range(1, math.isqrt(n) + 1) if n % count == 0)
+    block = n // min(divisors, key=lambda count: n / count + _BLOCK_COST * count)
+    blocks, run = x.reshape(heads, rows, -1, block, size).swapaxes(1, 2), others + block
+    runs = jnp.stack([positions[:, start : start + run] for start in reversed(range(0, n, block))], axis=1)
+    against_runs = product("hbrqs,hbds->hbrqd", blocks, runs, dtype)
+    return _shift(against_runs, others, run).swapaxes(1, 2).reshape(heads, rows, n, others)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
