@@ -46,8 +46,10 @@ def gigabytes(settings: TrainConfig, rows: int, length: int, precision: str) -> 
     def held(params: dict[str, jax.ShapeDtypeStruct]) -> int:
         return sum(4 * math.prod(x.sharding.shard_shape(x.shape)) for x in params.values())
 
-    # Adam keeps two more arrays of each trained parameter's size.
-    return (held(frozen) + 3 * held(trained) + used.output_size_in_bytes + used.temp_size_in_bytes) / 1e9
+    moments = 2 * sum(
+        4 * math.prod(share.shard_shape(trained[name].shape)) for name, share in spec.shares(trained).items()
+    )
+    return (held(frozen) + held(trained) + moments + used.output_size_in_bytes + used.temp_size_in_bytes) / 1e9
 
 
 def main() -> None:

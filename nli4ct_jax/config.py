@@ -116,7 +116,7 @@ class TrainConfig:
         free=True,
     )
     remat: bool = _setting(False, "Recompute each layer in the backward pass, to save memory.", free=True)
-    fsdp: bool = _setting(False, "Split parameters and optimizer state over the devices, to save memory.", free=True)
+    fsdp: bool = _setting(False, "Split the parameters over the devices, to save memory.", free=True)
     save_every_seconds: float = _setting(300.0, "The time between checkpoints to resume from.", low=0, free=True)
 
     def __post_init__(self) -> None:

@@ -37,6 +37,16 @@ def for_parameter(shape: tuple[int, ...], fsdp: bool, on: Mesh | AbstractMesh | 
     return along(max(axes, key=shape.__getitem__) if splits else None, on)
 
 
+def for_update(shape: tuple[int, ...], fsdp: bool, on: Mesh | AbstractMesh) -> NamedSharding:
+    """For a parameter's gradient and moments, which are split even where the parameter is not.
+
+    The first divisible axis is the one whose shares need the least copying to put together.
+    """
+    if fsdp or math.prod(shape) < _SMALLEST_SPLIT:
+        return for_parameter(shape, fsdp, on)
+    return along(next((axis for axis, size in enumerate(shape) if size % on.size == 0), None), on)
+
+
 def place(value: Any, fsdp: bool = False) -> jax.Array:
     """Puts a parameter, which every process holds whole, on the mesh."""
     # A CPU's devices share a buffer that JAX has aligned, where each would copy one that NumPy made.

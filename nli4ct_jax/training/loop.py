@@ -131,7 +131,7 @@ class StageTrainer:
             self._latest_checkpoints.keep(2, up_to=number)
             return (
                 number,
-                restored["state"],
+                step.placed(self._spec, restored["state"]),
                 restored["frozen"] | weights.borrowed(self._record, self._stage, base, fsdp),
             )
         self._latest_checkpoints.keep(1, up_to=0)

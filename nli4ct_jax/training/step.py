@@ -75,10 +75,9 @@ class StepConfig:
             ),
         )
 
-    def placed(self, tree: Tree) -> Tree:
-        """Holds parameters, and whatever has their shapes, to their place on the mesh."""
-        places = jax.tree.map(lambda x: sharding.for_parameter(x.shape, self.fsdp, self.mesh), tree)
-        return jax.lax.with_sharding_constraint(tree, places)
+    def shares(self, tree: Tree) -> Tree:
+        """The places of gradients or moments. Each device updates only its share of a parameter."""
+        return jax.tree.map(lambda x: sharding.for_update(x.shape, self.fsdp, self.mesh), tree)
 
 
 def dials(config: TrainConfig, step: int, total_steps: int) -> Dials:
@@ -89,8 +88,14 @@ def dials(config: TrainConfig, step: int, total_steps: int) -> Dials:
 
 
 @functools.partial(jax.jit, static_argnames="config")
+def placed(config: StepConfig, state: TrainState) -> TrainState:
+    params = jax.tree.map(lambda x: sharding.for_parameter(x.shape, config.fsdp, config.mesh), state.params)
+    return jax.lax.with_sharding_constraint(state, TrainState(params, config.shares(state.optimizer)))
+
+
+@functools.partial(jax.jit, static_argnames="config")
 def initial_state(config: StepConfig, params: Params) -> TrainState:
-    return config.placed(TrainState(params, config.optimizer().init(params)))
+    return placed(config, TrainState(params, config.optimizer().init(params)))
 
 
 @functools.partial(jax.jit, static_argnames="config")
@@ -105,14 +110,24 @@ def gradient(
     rows = jnp.arange(update.verdict.size).reshape(update.verdict.shape)
     shared = (params, frozen, Dropout(config.dropout, dials.seed).at(dials.step), counts)
     if config.fsdp:  # The compiler gathers each layer's weights as it needs them.
-        return config.placed(_accumulate(config, None, shared, (update, rows)))
+        grads, losses = _accumulate(config, None, shared, (update, rows))
+        return jax.lax.with_sharding_constraint(grads, config.shares(grads)), losses
+    specs = {name: place.spec for name, place in config.shares(params).items()}
+
+    def summed(x: Array, spec: PartitionSpec) -> Array:
+        if not spec:
+            return jax.lax.psum(x, sharding.AXIS)
+        return jax.lax.psum_scatter(x, sharding.AXIS, scatter_dimension=len(spec) - 1, tiled=True)
 
     # Left to the compiler, devices would add up their gradients in every layer of every micro-batch, and not once.
     def on_each_device(*inputs: Any) -> tuple[Params, dict[str, Scalar]]:
-        return jax.lax.psum(_accumulate(config, sharding.AXIS, *inputs), sharding.AXIS)
+        grads, losses = _accumulate(config, sharding.AXIS, *inputs)
+        return jax.tree.map(summed, grads, specs), jax.lax.psum(losses, sharding.AXIS)
 
     whole, split = PartitionSpec(), PartitionSpec(None, sharding.AXIS)
-    mapped = jax.shard_map(on_each_device, mesh=config.mesh, in_specs=(whole, split), out_specs=whole, check_vma=False)
+    mapped = jax.shard_map(
+        on_each_device, mesh=config.mesh, in_specs=(whole, split), out_specs=(specs, whole), check_vma=False
+    )
     return mapped(shared, (update, rows))
 
 
@@ -150,7 +165,7 @@ def descend(config: StepConfig, state: TrainState, grads: Params, dials: Dials) 
         - (dials.head_learning_rate if config.model.is_new_head(name) else dials.learning_rate) * directions[name]
         for name, x in state.params.items()
     }
-    return config.placed((TrainState(params, optimizer), optax.tree.norm(grads)))
+    return placed(config, TrainState(params, optimizer)), optax.tree.norm(grads)
 
 
 def _ranking_loss(logits: Float[Array, " rows"], labels: Int[Array, " rows"]) -> Scalar:
