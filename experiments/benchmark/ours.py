@@ -91,6 +91,7 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
 
 
 def _prediction(load: Workload, config: ModelConfig, compute: Compute, params: Params) -> Prepared:
+    forward.FEW = 0  # Each batch stands for many of its length.
     network, feeds = forward.Network(config, compute, params), [Feed(group, config) for group in load.groups()]
 
     def run() -> object:

@@ -92,7 +92,8 @@ class Workload:
         that this project would put in rows of the same shape, so this project pads as much as it does on average.
         """
         sizes = self.sizes()
-        rows = batching.training_lengths(sizes.tolist(), WINDOW)
+        listed = sizes.tolist()
+        rows = batching.training_lengths(listed, WINDOW) if self.trains else batching.row_lengths(listed, WINDOW, 0)
         places = ((np.arange(self.batches) + 0.5) / self.batches * len(sizes)).astype(int)
         return [round(sizes[rows == rows[place]].mean()) for place in places]
 

@@ -28,7 +28,7 @@ _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16384
 # About the arithmetic that the devices could do in the time that it takes to compile one shape.
 _CPU_SHAPE_FLOPS, _ACCELERATOR_SHAPE_FLOPS = 1e11, 1e14
 # Up to this many examples go one to a device, in three lengths, so that the next claim needs no new compilation.
-_FEW = 12
+FEW = 12
 
 
 def predict_step(config: ModelConfig, compute: Compute, params: Params, tables: Tables, batch: Batch) -> Logits:
@@ -87,7 +87,7 @@ class Network:
         cpu = runtime.on_cpu()
         shape_cost = (_CPU_SHAPE_FLOPS if cpu else _ACCELERATOR_SHAPE_FLOPS) / self.config.encoder.flops_per_token
         sizes, plain = [example.size for example in feed.examples], _plain_lengths(window)
-        is_few = len(sizes) <= _FEW
+        is_few = len(sizes) <= FEW
         lengths = plain[np.searchsorted(plain, sizes)] if is_few else batching.row_lengths(sizes, window, shape_cost)
         left = np.argsort(-lengths, kind="stable")
         devices = sharding.mesh().size

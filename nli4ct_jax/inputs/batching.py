@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from nli4ct_jax.inputs.examples import ABSENT, TOKENS_PER_SLOT, Example
 
 # Row lengths come from one ladder, so that other data meets the same compiled programs in the cache.
-_LADDER = (*range(16, 64, 8), *range(64, 128, 16), *range(128, 512, 32), *range(512, 8192, 64))
+_LADDER = (*range(16, 64, 4), *range(64, 128, 16), *range(128, 512, 32), *range(512, 8192, 64))
 # Training compiles a row length only if it saves this share of an epoch's tokens, and at least this many.
 _SHAPE_SHARE, _SHAPE_TOKENS = 0.01, 4000
 
