@@ -98,8 +98,9 @@ def main() -> None:
             claims, out = folder / f"claims-{count}.json", folder / f"predictions-{count}.json"
             write_claims(claims, cases, count)
             inputs = (f"--claims={claims}", f"--trials={given.data}")
-            row(f"predict, {count:,} claims", "predict", f"--run={run}", *inputs, f"--out={out}")
-            row(f"score, {count:,} claims", "score", f"--predictions={out}", f"--gold={claims}")
+            size = f"{count:,} claim{'s' * (count != 1)}"
+            row(f"predict, {size}", "predict", f"--run={run}", *inputs, f"--out={out}")
+            row(f"score, {size}", "score", f"--predictions={out}", f"--gold={claims}")
         for count in given.lines:
             trials = folder / f"lines-{count}"
             write_long_trial(trials, cases, count)

@@ -100,3 +100,11 @@ def test_the_benchmark_runs_offline_without_datasets(tmp_path, monkeypatch):
     command = [sys.executable, "-m", "experiments.benchmark", *options]
     table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert [line.split("|")[4].strip() for line in table.splitlines()[4:]] == ["jax", "torch"]
+
+
+@pytest.mark.slow
+def test_the_profile_finds_the_products_and_its_shares_add_up():
+    command = [sys.executable, "-m", "experiments.benchmark.profile", "--models=tiny", "--works=prompt-train"]
+    table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    optimizer, products, *others = (int(cell.strip(" %")) for cell in table.splitlines()[-1].split("|")[3:-1])
+    assert (products > 0, optimizer + products + sum(others)) == (True, pytest.approx(100, abs=3))

@@ -122,11 +122,11 @@ def test_a_blank_line_pools_to_zero():
     assert pooled.ravel().tolist() == [2, 0, 7]
 
 
-@pytest.mark.parametrize("stage", Stage)
-def test_the_steps_lower_for_tpu_and_cuda_on_8_devices(checkpoint, stage):
+@pytest.mark.parametrize(("stage", "fsdp"), [*((stage, True) for stage in Stage), (Stage.JOINT, False)])
+def test_the_steps_lower_for_tpu_and_cuda_on_8_devices(checkpoint, stage, fsdp):
     """Lowering needs no accelerator. It does not run their compilers."""
     mesh = AbstractMesh((8,), (sharding.AXIS,), axis_types=(AxisType.Auto,))
-    base, settings = Pretrained(checkpoint()), TrainConfig(fsdp=True)
+    base, settings = Pretrained(checkpoint()), TrainConfig(fsdp=fsdp)
     config = trainer.model_config(Layout(stage, settings, base.tokenizer), base)
     spec = dataclasses.replace(step.StepConfig.of(settings, config, Compute("bfloat16")), mesh=mesh)
 
@@ -142,7 +142,7 @@ def test_the_steps_lower_for_tpu_and_cuda_on_8_devices(checkpoint, stage):
         return forward.predict_step(config, spec.compute, params, tables, batch)
 
     state = step.TrainState(weights.shapes(config), jax.eval_shape(spec.optimizer().init, weights.shapes(config)))
-    state = abstract(state, lambda x: sharding.for_parameter(x.shape, True, mesh))
+    state = abstract(state, lambda x: sharding.for_parameter(x.shape, fsdp, mesh))
     batch = batching.collate([None] * 8, 256, config.feature_count)
     update = abstract(jax.tree.map(lambda x: np.stack([x, x]), batch), lambda x: sharding.along(1, mesh))
     batch = abstract(batch, lambda x: sharding.along(0, mesh))

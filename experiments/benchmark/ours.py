@@ -46,8 +46,9 @@ def prepare(load: Workload, system: str) -> Prepared:
     if system == "jax-cudnn":
         block.attend = functools.partial(library_attention, implementation="cudnn")
     config = model_config(load)
-    if system == "jax-adapters":  # On the top half of the layers, as in the shipped checker.
-        config = dataclasses.replace(config, adapter=AdapterConfig(config.encoder.depth // 2, TrainConfig.adapter_rank))
+    if system == "jax-adapters":
+        layers = load.adapter_layers or config.encoder.depth // 2
+        config = dataclasses.replace(config, adapter=AdapterConfig(layers, TrainConfig.adapter_rank))
     rng = np.random.default_rng(0)
     params = {
         name: sharding.place(_random(rng, like.shape, float(name.endswith(".scale"))))

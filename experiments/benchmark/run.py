@@ -72,7 +72,7 @@ def _row(load: Workload, system: str, result: Result, ours: Result | None, rate:
         f"{load.tokens / seconds:,.0f}",
         f"{(max(result.seconds) - min(result.seconds)) / seconds:.0%}",
         f"{seconds / statistics.median(ours.seconds):.2f}x" if ours and ours is not result else "",
-        f"{load.flops / seconds / rate:.0%}",
+        "" if system == "jax-adapters" else f"{load.flops / seconds / rate:.0%}",
         f"{result.compile_seconds:.0f}" if result.compile_seconds else "",
         f"{result.peak_bytes / 1e9:.1f}",
     )
@@ -88,6 +88,7 @@ def main() -> None:
     parser.add_argument("--batches", type=int, default=8, help="batches in a repeat, at quantiles of length")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--dropout", type=float, default=DROPOUT)
+    parser.add_argument("--adapter_layers", type=int, help="of jax-adapters; by default half of the layers")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     given = parser.parse_args()
 
@@ -100,7 +101,8 @@ def main() -> None:
     print("| --- " * 4 + "| ---: " * 6 + "|", flush=True)
     failed = False
     for model, work, batch_size in itertools.product(given.models, given.works, given.batch_sizes):
-        load, ours = Workload(model, work, given.batches, batch_size, machine["precision"], given.dropout), None
+        settings = (machine["precision"], given.dropout, given.adapter_layers)
+        load, ours = Workload(model, work, given.batches, batch_size, *settings), None
         for system in systems:
             if load.trains and (system == "onnx" or (system == "jax-cudnn" and load.dropout)):
                 continue
@@ -113,6 +115,6 @@ def main() -> None:
                 failed = True
                 print(f"{system} failed on {model} {work}: {error!r:.300}", file=sys.stderr)
                 continue
-            ours = result if system == "jax" else ours
+            ours = ours or (result if system.startswith("jax") else None)
             print(_row(load, system, result, ours, rate), flush=True)
     sys.exit(failed)

@@ -35,6 +35,7 @@ class Workload:
     batch_size: int | None
     precision: str
     dropout: float
+    adapter_layers: int | None = None  # For the system that has adapters. By default half, as in the shipped checker.
 
     @property
     def stage(self) -> str:
