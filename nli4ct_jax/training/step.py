@@ -6,7 +6,7 @@ the compile time, only once.
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +25,6 @@ from nli4ct_jax.models.encoder import Compute, Pass
 from nli4ct_jax.models.model import Params
 
 Scalar = Float[Array, ""]
-Tree = TypeVar("Tree")
 
 
 class TrainState(NamedTuple):
@@ -75,7 +74,7 @@ class StepConfig:
             ),
         )
 
-    def shares(self, tree: Tree) -> Tree:
+    def shares(self, tree: Any) -> Any:
         """The places of gradients or moments. Each device updates only its share of a parameter."""
         return jax.tree.map(lambda x: sharding.for_update(x.shape, self.fsdp, self.mesh), tree)
 
