@@ -15,7 +15,7 @@ from experiments.tables import run as tables
 from experiments.tables.spec import read_table
 from nli4ct_jax.cli import flags
 from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.models import attention
+from nli4ct_jax.models import attention, distances
 from nli4ct_jax.models.dropout import Dropout
 
 TABLES = sorted((ROOT / "experiments" / "tables").glob("*.toml"))
@@ -89,6 +89,20 @@ def test_the_benchmarks_fused_attention_equals_ours():
     inputs = (query, key, value, positions, np.arange(16) < np.array([16, 9])[:, None, None], Dropout(), "float32")
     fused, own = jax.jit(lambda: (ours.library_attention(*inputs, "xla"), attention.attend(*inputs)))()
     np.testing.assert_allclose(fused, own, atol=1e-5)
+
+
+@pytest.mark.parametrize(("n", "others"), [(1, 20), (20, 1), (131, 131), (224, 224)])
+def test_the_shift_and_its_gradient_equal_a_gather(n, others):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(2, 2, n, 4)), rng.normal(size=(2, n + others, 4))
+
+    def value_and_gradients(scores):
+        found, back = jax.vjp(lambda *given: scores(*given, others, "float32"), *inputs)
+        return found, *back(found)
+
+    both = jax.jit(lambda: [value_and_gradients(each) for each in (distances.scores, ours.gathered_scores)])()
+    for shifted, gathered in zip(*both, strict=True):
+        np.testing.assert_allclose(shifted, gathered, atol=1e-3)
 
 
 @pytest.mark.slow

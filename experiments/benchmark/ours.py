@@ -42,6 +42,10 @@ def prepare(load: Workload, system: str) -> Prepared:
         allocator.keep_freed_memory = lambda: None
     if system == "jax-every-query":
         model.Encoder = lambda config, rngs, _, adapter: Encoder(config, rngs, False, adapter)
+    if system == "jax-gather":
+        distances.scores = gathered_scores
+    if system == "jax-fresh-positions":
+        forward.position_tables = lambda *_: {}
     _start()
     if system == "jax-cudnn":
         block.attend = functools.partial(library_attention, implementation="cudnn")
@@ -99,6 +103,12 @@ def _prediction(load: Workload, config: ModelConfig, compute: Compute, params: P
         return [list(network.run(forward.predict_step, feed, WINDOW)) for feed in feeds]
 
     return Prepared(run, run)
+
+
+def gathered_scores(x: jax.Array, positions: jax.Array, others: int, dtype: str) -> jax.Array:
+    """`distances.scores` by a gather, as a plain port would have it."""
+    rows = np.arange(x.shape[2])[:, None]
+    return product("hrqs,hds->hrqd", x, positions, dtype)[:, :, rows, x.shape[2] - 1 - rows + np.arange(others)]
 
 
 def library_attention(

@@ -23,6 +23,8 @@ _MODULES = {
     "jax-adapters": "ours",
     "jax-plain-malloc": "ours",
     "jax-every-query": "ours",
+    "jax-gather": "ours",
+    "jax-fresh-positions": "ours",
     "papers": "pytorch",
     "torch": "pytorch",
     "torch-compiled": "pytorch",
