@@ -41,15 +41,15 @@ def gigabytes(settings: TrainConfig, rows: int, length: int, precision: str) -> 
     }
     trained = {name: frozen.pop(name) for name in start.trained_names(config, settings)}
     spec = step.StepConfig.of(settings, config, Compute(precision, settings.remat))
-    used = step.gradient.lower(spec, trained, frozen, update, step.dials(settings, 0, 1)).compile().memory_analysis()
+    compiled = step.gradient.lower(spec, trained, frozen, update, step.dials(settings, 0, 1)).compile()
+    used = compiled.memory_analysis()
 
     def held(params: dict[str, jax.ShapeDtypeStruct]) -> int:
         return sum(4 * math.prod(x.sharding.shard_shape(x.shape)) for x in params.values())
 
-    moments = 2 * sum(
-        4 * math.prod(share.shard_shape(trained[name].shape)) for name, share in spec.shares(trained).items()
-    )
-    return (held(frozen) + held(trained) + moments + used.output_size_in_bytes + used.temp_size_in_bytes) / 1e9
+    # Adam keeps two arrays that are split like each gradient.
+    moments = 2 * held(compiled.out_info[0])
+    return (held(frozen | trained) + moments + used.output_size_in_bytes + used.temp_size_in_bytes) / 1e9
 
 
 def main() -> None:

@@ -6,15 +6,11 @@ import time
 import numpy as np
 
 from experiments.benchmark import ours
-from experiments.benchmark.workload import DROPOUT, MODELS, WINDOW, WORKS, Workload
+from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
 from nli4ct_jax import runtime
 from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.devices import sharding
-from nli4ct_jax.devices.feed import Feed
 from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.store import weights
-from nli4ct_jax.training import start, step
-from nli4ct_jax.training.updates import Updates
+from nli4ct_jax.training import step
 
 
 def main() -> None:
@@ -24,12 +20,9 @@ def main() -> None:
     given = parser.parse_args()
     runtime.configure()
     load = Workload(given.model, given.work, 1, None, runtime.matmul_dtype("auto"), DROPOUT)
-    config, settings, rng = ours.model_config(load), TrainConfig(), np.random.default_rng(0)
-    spec = step.StepConfig.of(settings, config, Compute(load.precision))
-    frozen = {name: sharding.place(np.zeros(x.shape, x.dtype)) for name, x in weights.shapes(config).items()}
-    state = step.initial_state(spec, {name: frozen.pop(name) for name in start.trained_names(config, settings)})
-    feed = Feed([load.example(size, rng) for size in load.sizes()], config)
-    updates, dials = Updates(feed, WINDOW, load.rows, settings, spec), step.dials(settings, 0, 1)
+    config = ours.model_config(load)
+    frozen, dials = ours.random_parameters(config), step.dials(TrainConfig(), 0, 1)
+    spec, state, updates = ours.start_training(load, config, Compute(load.precision), frozen)
     batches = [updates.batch(first[None]) for first in np.unique(updates.schedule.lengths, return_index=True)[1]]
     began = time.perf_counter()
     for batch in batches:

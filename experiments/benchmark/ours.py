@@ -53,11 +53,7 @@ def prepare(load: Workload, system: str) -> Prepared:
     if system == "jax-adapters":
         layers = load.adapter_layers or config.encoder.depth // 2
         config = dataclasses.replace(config, adapter=AdapterConfig(layers, TrainConfig.adapter_rank))
-    rng = np.random.default_rng(0)
-    params = {
-        name: sharding.place(_random(rng, like.shape, float(name.endswith(".scale"))))
-        for name, like in weights.shapes(config).items()
-    }
+    params = random_parameters(config)
     compute = Compute(load.precision, unroll=system == "jax-unrolled")
     return (_training if load.trains else _prediction)(load, config, compute, params)
 
@@ -67,6 +63,14 @@ def _start() -> None:
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times are cold ones.
 
 
+def random_parameters(config: ModelConfig) -> Params:
+    rng = np.random.default_rng(0)
+    return {
+        name: sharding.place(_random(rng, like.shape, float(name.endswith(".scale"))))
+        for name, like in weights.shapes(config).items()
+    }
+
+
 def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np.ndarray:
     values = rng.standard_normal(shape, np.float32)
     values *= 0.02
@@ -74,7 +78,10 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np
     return values
 
 
-def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
+def start_training(
+    load: Workload, config: ModelConfig, compute: Compute, frozen: Params
+) -> tuple[step.StepConfig, step.TrainState, Updates]:
+    """Moves the trained parameters out of `frozen`, into the state."""
     settings = TrainConfig(dropout=load.dropout)
     spec = step.StepConfig.of(settings, config, compute)
     state = step.initial_state(spec, {name: frozen.pop(name) for name in start.trained_names(config, settings)})
@@ -84,7 +91,11 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
     examples = [example for group in load.groups() for example in group] + list(map(others, load.sizes().tolist()))
     hidden = rng.standard_normal((WINDOW, config.encoder.width)).astype(np.float16)
     cached = (lambda example: hidden[: len(example.token_ids)]) if config.adapter else None
-    updates = Updates(Feed(examples, config, cached), WINDOW, load.rows, settings, spec)
+    return spec, state, Updates(Feed(examples, config, cached), WINDOW, load.rows, settings, spec)
+
+
+def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
+    _, state, updates = start_training(load, config, compute, frozen)
 
     def run() -> None:
         nonlocal state
