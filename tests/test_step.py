@@ -44,7 +44,8 @@ def gradient(joint, rows=(1, 6), length=128, seed=0, **compute):
     update = Feed(examples, spec.model).batch(np.arange(len(examples)), rows, length)
     spec = dataclasses.replace(spec, compute=Compute(**compute))
     grads, losses = step.gradient(spec, params, {}, update, DIALS._replace(seed=seed))
-    return grads, jax.tree.map(float, losses)
+    # On the host: the gradient is split, and a long queue of sums over its parts can deadlock the CPU's devices.
+    return jax.device_get(grads), jax.tree.map(float, losses)
 
 
 @pytest.mark.parametrize("other", [{"rows": (3, 2), "remat": True}, {"length": 160}])

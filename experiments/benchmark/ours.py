@@ -99,8 +99,11 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
 
     def run() -> None:
         nonlocal state
+        pending = None
         for number, chosen in enumerate(np.arange(load.batches * load.rows).reshape(load.batches, -1)):
-            state, _ = updates.apply(number, state, frozen, updates.batch(chosen))
+            state, metrics = updates.apply(number, state, frozen, updates.batch(chosen))
+            jax.block_until_ready(pending)  # One update ahead, as in training.
+            pending = metrics
         jax.block_until_ready(state)
 
     return Prepared(run, run)
