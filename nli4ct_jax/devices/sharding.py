@@ -37,6 +37,10 @@ def for_parameter(shape: tuple[int, ...], fsdp: bool, on: Mesh | AbstractMesh | 
     return along(max(axes, key=shape.__getitem__) if splits else None, on)
 
 
+def for_parameters(tree: Any, fsdp: bool = False, on: Mesh | AbstractMesh | None = None) -> Any:
+    return jax.tree.map(lambda x: for_parameter(x.shape, fsdp, on), tree)
+
+
 def for_update(shape: tuple[int, ...], fsdp: bool, on: Mesh | AbstractMesh) -> NamedSharding:
     """For a parameter's gradient and moments, which are split even where the parameter is not.
 
@@ -49,9 +53,13 @@ def for_update(shape: tuple[int, ...], fsdp: bool, on: Mesh | AbstractMesh) -> N
 
 def place(value: Any, fsdp: bool = False) -> jax.Array:
     """Puts a parameter, which every process holds whole, on the mesh."""
+    return put(value, for_parameter(np.shape(value), fsdp))
+
+
+def put(value: Any, where: NamedSharding) -> jax.Array:
     # A CPU's devices share a buffer that JAX has aligned, where each would copy one that NumPy made.
     host = np.asarray(jax.device_put(value) if runtime.on_cpu() else value)
-    return jax.make_array_from_callback(host.shape, for_parameter(host.shape, fsdp), lambda index: host[index])
+    return jax.make_array_from_callback(host.shape, where, lambda index: host[index])
 
 
 def own_rows(rows: int) -> slice:

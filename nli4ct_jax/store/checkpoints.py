@@ -72,8 +72,8 @@ class Checkpoints:
             raise DamagedError(path, "it has no checksum")
         return notes
 
-    def restore(self, step: int, like: Tree, fsdp: bool = False) -> Tree:
-        """Arrays of the shapes in `like`, on this process's mesh whatever devices saved them."""
+    def restore(self, step: int, like: Tree, places: Any = None) -> Tree:
+        """Arrays of the shapes in `like`, in their `places` or else on every device, whatever devices saved them."""
         path, checksum = self.folder / str(step), self.notes(step)["checksum"]
         on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), like)
         try:
@@ -82,10 +82,11 @@ class Checkpoints:
             )
         except Exception as error:  # Orbax wraps TensorStore's errors in the base class.
             raise DamagedError(path, error.__cause__ or error) from error
+        wheres = jax.tree.leaves(places or sharding.for_parameters(like))
         for number, wanted in enumerate(jax.tree.leaves(like)):
             if leaves[number].shape != wanted.shape:
                 raise DamagedError(path, "its shapes are not those of run.json")
-            leaves[number] = sharding.place(leaves[number], fsdp)
+            leaves[number] = sharding.put(leaves[number], wheres[number])
         allocator.release_freed_memory()
         if int(_checksum(leaves)) != checksum:
             raise DamagedError(path, "its checksum is wrong")

@@ -120,20 +120,19 @@ class StageTrainer:
         model, fsdp = self._spec.model, self._config.fsdp
         frozen = weights.pick(weights.shapes(model), weights.stored_names(model))
         trained = {name: frozen.pop(name) for name in start.trained_names(model, self._config)}
-        like = {"state": step.initial_state.eval_shape(self._spec, trained), "frozen": frozen}
+        state = step.initial_state.eval_shape(self._spec, trained)
+        like = {"state": state, "frozen": frozen}
+        places = {"state": self._spec.places(state), "frozen": sharding.for_parameters(frozen, fsdp)}
         for number in reversed(self._latest_checkpoints.steps()):
             try:
-                restored = self._latest_checkpoints.restore(number, like, fsdp)
+                restored = self._latest_checkpoints.restore(number, like, places)
             except DamagedError as error:
                 log.warning("%s Going back to the one before, or to the start.", error.summary)
                 continue
             log.info("Resuming %s from step %d.", self._stage, number)
             self._latest_checkpoints.keep(2, up_to=number)
-            return (
-                number,
-                step.placed(self._spec, restored["state"]),
-                restored["frozen"] | weights.borrowed(self._record, self._stage, base, fsdp),
-            )
+            borrowed = weights.borrowed(self._record, self._stage, base, fsdp)
+            return number, restored["state"], restored["frozen"] | borrowed
         self._latest_checkpoints.keep(1, up_to=0)
         return None
 
@@ -152,6 +151,8 @@ class StageTrainer:
         batches = self._updates.batches(first)
         if first and self._score_is_due() and not self._metrics.has_dev_score(self._stage, first):
             self._score_dev()
+        if first < total:
+            self._updates.compile(self._updates.lengths_in_use(), self._state, self._frozen, self._poll)
         with progress.bar(f"Training {self._stage}", total, "updates", initial=first) as bar:
             self._clock = self._running_time()
             while self._step < total and not self._is_out_of_patience():

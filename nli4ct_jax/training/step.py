@@ -78,6 +78,9 @@ class StepConfig:
         """The places of gradients or moments. Each device updates only its share of a parameter."""
         return jax.tree.map(lambda x: sharding.for_update(x.shape, self.fsdp, self.mesh), tree)
 
+    def places(self, state: TrainState) -> TrainState:
+        return TrainState(sharding.for_parameters(state.params, self.fsdp, self.mesh), self.shares(state.optimizer))
+
 
 def dials(config: TrainConfig, step: int, total_steps: int) -> Dials:
     """The rates rise linearly over the warm-up, and then fall linearly. Neither end wastes an update at zero."""
@@ -86,15 +89,13 @@ def dials(config: TrainConfig, step: int, total_steps: int) -> Dials:
     return Dials(step, config.seed, share * config.peak_learning_rate, share * config.head_learning_rate)
 
 
-@functools.partial(jax.jit, static_argnames="config")
-def placed(config: StepConfig, state: TrainState) -> TrainState:
-    params = jax.tree.map(lambda x: sharding.for_parameter(x.shape, config.fsdp, config.mesh), state.params)
-    return jax.lax.with_sharding_constraint(state, TrainState(params, config.shares(state.optimizer)))
+def _placed(config: StepConfig, state: TrainState) -> TrainState:
+    return jax.lax.with_sharding_constraint(state, config.places(state))
 
 
 @functools.partial(jax.jit, static_argnames="config")
 def initial_state(config: StepConfig, params: Params) -> TrainState:
-    return placed(config, TrainState(params, config.optimizer().init(params)))
+    return _placed(config, TrainState(params, config.optimizer().init(params)))
 
 
 @functools.partial(jax.jit, static_argnames="config")
@@ -164,7 +165,7 @@ def descend(config: StepConfig, state: TrainState, grads: Params, dials: Dials) 
         - (dials.head_learning_rate if config.model.is_new_head(name) else dials.learning_rate) * directions[name]
         for name, x in state.params.items()
     }
-    return placed(config, TrainState(params, optimizer)), optax.tree.norm(grads)
+    return _placed(config, TrainState(params, optimizer)), optax.tree.norm(grads)
 
 
 def _ranking_loss(logits: Float[Array, " rows"], labels: Int[Array, " rows"]) -> Scalar:

@@ -2,11 +2,13 @@
 
 import itertools
 import math
+import os
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
+import numpy as np
 
 from nli4ct_jax import allocator, runtime
 from nli4ct_jax.config import TrainConfig
@@ -16,11 +18,14 @@ from nli4ct_jax.inputs import batching
 from nli4ct_jax.inputs.batching import Batch
 from nli4ct_jax.inputs.examples import Example
 from nli4ct_jax.models.model import Params
+from nli4ct_jax.reporting import progress
 from nli4ct_jax.training import step
 from nli4ct_jax.training.step import StepConfig, TrainState
 
 # The tokens that one device holds at once, unless --micro_batch_size says otherwise.
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 8192
+_MOST_COMPILERS = 4  # Each takes host memory.
+_DESCEND = 0  # Stands among the row lengths for the program that all of them share.
 
 
 class Updates:
@@ -33,12 +38,15 @@ class Updates:
         self.schedule = batching.Schedule(lengths, batch_size, config.seed, together=2 if spec.pair_weight else 1)
         self.total = config.max_steps or config.epochs * self.schedule.steps_per_epoch
         self.compile_seconds = 0.0
-        self._compiled: dict[object, jax.stages.Compiled] = {}
+        self._compiled: dict[int, jax.stages.Compiled] = {}
 
     def examples_in_use(self) -> list[Example]:
         """Fewer than all, where --max_steps ends training within the first epoch."""
-        first_epoch = itertools.islice(self.schedule.updates(), min(self.total, self.schedule.steps_per_epoch))
-        return [self.feed.examples[i] for chosen in first_epoch for i in chosen]
+        return [self.feed.examples[i] for chosen in self._first_epoch() for i in chosen]
+
+    def lengths_in_use(self) -> list[int]:
+        """The longest first, which take the longest to compile."""
+        return sorted(set(map(self._length, self._first_epoch())), reverse=True)
 
     def batches(self, first_step: int) -> Iterator[tuple[Batch, int]]:
         """Each update from `first_step` on, on the devices, with its count of real tokens."""
@@ -46,26 +54,56 @@ class Updates:
             yield self.batch(chosen), sum(len(self.feed.examples[i].token_ids) for i in chosen)
 
     def batch(self, chosen: Indices) -> Batch:
-        length = int(self.schedule.lengths[chosen].max())
+        length = self._length(chosen)
         return self.feed.batch(chosen, self._split(length), length)
 
     def apply(
         self, number: int, state: TrainState, frozen: Params, update: Batch
     ) -> tuple[TrainState, dict[str, jax.Array]]:
         """Starts update `number`, counted from 0. The old `state` is donated to it."""
-        dials = step.dials(self._config, number, self.total)
-        grads, losses = self._call(update.token_ids.shape, step.gradient, state.params, frozen, update, dials)
-        state, norm = self._call("descend", step.descend, state, grads, dials)
+        length, dials = update.token_ids.shape[-1], step.dials(self._config, number, self.total)
+        self.compile([length], state, frozen)
+        grads, losses = self._compiled[length](state.params, frozen, update, dials)
+        state, norm = self._compiled[_DESCEND](state, grads, dials)
         return state, {**losses, "gradient_norm": norm}
 
-    def _call(self, key: object, function: Any, *arguments: Any) -> Any:
-        if key not in self._compiled:
-            jax.block_until_ready(arguments)  # So that the work before is not timed as compilation.
-            start = time.perf_counter()
-            self._compiled[key] = function.lower(self._spec, *arguments).compile()
-            allocator.release_freed_memory()
-            self.compile_seconds += time.perf_counter() - start
-        return self._compiled[key](*arguments)
+    def compile(
+        self, lengths: Iterable[int], state: TrainState, frozen: Params, between: Callable[[], None] = lambda: None
+    ) -> None:
+        """Compiles what updates of these row lengths still need, side by side: only tracing holds Python's lock."""
+        missing = [key for key in (_DESCEND, *lengths) if key not in self._compiled]
+        if not missing:
+            return
+        jax.block_until_ready(state)  # So that the work before is not timed as compilation.
+        start, pool = time.perf_counter(), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_COMPILERS))
+        try:
+            with progress.bar("Compiling", len(missing), "programs", leave=False) as bar:
+                started = {key: pool.submit(self._lowered(key, state, frozen).compile) for key in missing}
+                for key, compiled in started.items():
+                    self._compiled[key] = compiled.result()
+                    bar.update()
+                    between()
+        finally:
+            pool.shutdown(cancel_futures=True)
+        allocator.release_freed_memory()
+        self.compile_seconds += time.perf_counter() - start
+
+    def _lowered(self, key: int, state: TrainState, frozen: Params) -> jax.stages.Lowered:
+        dials = step.dials(self._config, 0, self.total)
+        if key != _DESCEND:
+            filler = self.feed.batch(np.zeros(0, int), self._split(key), key)
+            return step.gradient.lower(self._spec, state.params, frozen, filler, dials)
+        places = self._spec.shares(state.params)
+        grads = {
+            name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=places[name]) for name, x in state.params.items()
+        }
+        return step.descend.lower(self._spec, state, grads, dials)
+
+    def _first_epoch(self) -> Iterator[Indices]:
+        return itertools.islice(self.schedule.updates(), min(self.total, self.schedule.steps_per_epoch))
+
+    def _length(self, chosen: Indices) -> int:
+        return int(self.schedule.lengths[chosen].max())
 
     def _split(self, length: int) -> tuple[int, int]:
         """The number of micro-batches in an update, and the rows of each over all devices."""
