@@ -18,6 +18,8 @@ from collections.abc import Sequence
 from nli4ct_jax.data.records import ROLES, Case
 from nli4ct_jax.data.release import Release
 
+CLAIM = "Nobody in the trial had anaemia."
+
 
 def write_claims(path: pathlib.Path, cases: Sequence[Case], count: int) -> None:
     """Each copy of a claim has words of its own, so that no cache makes it cheaper than a new claim."""
@@ -41,6 +43,12 @@ def write_trials(folder: pathlib.Path, cases: Sequence[Case]) -> None:
         (folder / f"{trial_id}.json").write_text(json.dumps(sections))
 
 
+def write_release(folder: pathlib.Path, cases: Sequence[Case], train: int, dev: int) -> None:
+    write_trials(folder, cases)
+    write_claims(folder / "train.json", cases, train)
+    write_claims(folder / "dev.json", cases, dev)
+
+
 def write_long_trial(folder: pathlib.Path, cases: Sequence[Case], count: int) -> None:
     """A trial whose Adverse Events have `count` lines, and one claim about it."""
     lines = [line for case in cases if case.claim.section == "Adverse Events" for line in case.lines[0]]
@@ -48,7 +56,7 @@ def write_long_trial(folder: pathlib.Path, cases: Sequence[Case], count: int) ->
     (folder / "LONG.json").write_text(
         json.dumps({"Adverse Events": list(itertools.islice(itertools.cycle(lines), count))})
     )
-    claim = {"Statement": "Nobody in the trial had anaemia.", "Section_id": "Adverse Events", "Primary_id": "LONG"}
+    claim = {"Statement": CLAIM, "Section_id": "Adverse Events", "Primary_id": "LONG"}
     (folder / "claims.json").write_text(json.dumps({"claim": claim}))
 
 
@@ -64,14 +72,20 @@ def timed(cache: pathlib.Path, *arguments: str) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
+def counted(claims: int) -> str:
+    return f"{claims:,} claim{'s' * (claims != 1)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--data", required=True)
     parser.add_argument("--run", help="the run to predict with; by default the last that --train makes")
     parser.add_argument("--train", nargs="*", type=int, default=[], help="numbers of claims to train an epoch on")
     parser.add_argument("--claims", nargs="*", type=int, default=[], help="numbers of claims to predict and score")
+    parser.add_argument("--evaluate", nargs="*", type=int, default=[], help="numbers of claims to evaluate")
     parser.add_argument("--lines", nargs="*", type=int, default=[], help="numbers of lines under one claim")
     parser.add_argument("--section", help="use only the claims about this section")
+    parser.add_argument("--export", action="store_true")
     parser.add_argument("--cold_only", action="store_true")
     given, train_flags = parser.parse_known_args()
     cases = [case for case in Release(given.data).split("train") if given.section in (None, case.claim.section)]
@@ -89,18 +103,19 @@ def main() -> None:
         row("--help", "--help")
         for count in given.train:
             data = folder / f"train-{count}"
-            write_trials(data, cases)
-            write_claims(data / "train.json", cases, count)
-            write_claims(data / "dev.json", cases, 20)
-            row(f"train, {count:,} claims", f"--data={data}", f"--out={data}-{{}}", "--epochs=1", *train_flags)
+            write_release(data, cases, count, 20)
+            row(f"train, {counted(count)}", f"--data={data}", f"--out={data}-{{}}", "--epochs=1", *train_flags)
             run = given.run or f"{data}-cold"
         for count in given.claims:
             claims, out = folder / f"claims-{count}.json", folder / f"predictions-{count}.json"
             write_claims(claims, cases, count)
             inputs = (f"--claims={claims}", f"--trials={given.data}")
-            size = f"{count:,} claim{'s' * (count != 1)}"
-            row(f"predict, {size}", "predict", f"--run={run}", *inputs, f"--out={out}")
-            row(f"score, {size}", "score", f"--predictions={out}", f"--gold={claims}")
+            row(f"predict, {counted(count)}", "predict", f"--run={run}", *inputs, f"--out={out}")
+            row(f"score, {counted(count)}", "score", f"--predictions={out}", f"--gold={claims}")
+        for count in given.evaluate:
+            data = folder / f"evaluate-{count}"
+            write_release(data, cases, 1, count)
+            row(f"evaluate, {counted(count)}", "evaluate", f"--run={run}", f"--data={data}")
         for count in given.lines:
             trials = folder / f"lines-{count}"
             write_long_trial(trials, cases, count)
@@ -108,6 +123,11 @@ def main() -> None:
             row(f"predict, 1 claim on {count:,} lines", "predict", f"--run={run}", *inputs)
             if count > 1000:
                 row("the same with --read_all", "predict", f"--run={run}", *inputs, "--read_all")
+            trial = f"--trial={trials / 'LONG.json'}"
+            row(f"check, {count:,} lines", "check", f"--run={run}", trial, f"--claim={CLAIM}")
+            row(f"show, {count:,} lines", "show", trial)
+        if given.export:
+            row("export", "export", f"--run={run}", f"--out={folder}/export-{{}}")
 
 
 if __name__ == "__main__":
