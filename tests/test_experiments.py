@@ -11,6 +11,7 @@ import pytest
 from support import ROOT, call, metrics
 
 from experiments.benchmark import ours
+from experiments.compilation import covered
 from experiments.tables import run as tables
 from experiments.tables.spec import read_table
 from nli4ct_jax.cli import flags
@@ -81,6 +82,10 @@ def test_a_table_runs_skips_what_is_done_and_says_what_was_not_run(checkpoint, t
     assert (table("--rows=both")[1], commands) == (cells, [])
     assert "Not the paper's settings" in (tmp_path / "out" / "table.md").read_text()
     assert (tmp_path / "out" / "table.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_programs_that_compile_side_by_side_count_once():
+    assert covered([(5, 9), (0, 4), (1, 2), (8, 10)]) == 9
 
 
 def test_the_benchmarks_fused_attention_equals_ours():
