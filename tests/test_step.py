@@ -62,7 +62,7 @@ def test_the_gradient_under_dropout_is_that_of_the_loss(joint):
     assert gradient(joint, seed=1)[1]["loss"] != losses["loss"]
     direction = {name: value * ("attention" in name) for name, value in grads.items()}
     size = 1e-2 / float(optax.tree.norm(direction))
-    moved = (optax.tree.add_scale(params, sign * size, direction) for sign in (1, -1))
+    moved = jax.block_until_ready([optax.tree.add_scale(params, sign * size, direction) for sign in (1, -1)])
     above, below = (gradient((spec, each, examples))[1]["loss"] for each in moved)
     assert (above - below) / (2 * size) == pytest.approx(float(optax.tree.vdot(grads, direction)), rel=2e-3)
 
