@@ -78,10 +78,7 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np
     return values
 
 
-def start_training(
-    load: Workload, config: ModelConfig, compute: Compute, frozen: Params
-) -> tuple[step.StepConfig, step.TrainState, Updates]:
-    """Moves the trained parameters out of `frozen`, into the state."""
+def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
     settings = TrainConfig(dropout=load.dropout)
     spec = step.StepConfig.of(settings, config, compute)
     state = step.initial_state(spec, {name: frozen.pop(name) for name in start.trained_names(config, settings)})
@@ -91,11 +88,7 @@ def start_training(
     examples = [example for group in load.groups() for example in group] + list(map(others, load.sizes().tolist()))
     hidden = rng.standard_normal((WINDOW, config.encoder.width)).astype(np.float16)
     cached = (lambda example: hidden[: len(example.token_ids)]) if config.adapter else None
-    return spec, state, Updates(Feed(examples, config, cached), WINDOW, load.rows, settings, spec)
-
-
-def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
-    _, state, updates = start_training(load, config, compute, frozen)
+    updates = Updates(Feed(examples, config, cached), WINDOW, load.rows, settings, spec)
 
     def run() -> None:
         nonlocal state
