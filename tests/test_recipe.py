@@ -1,20 +1,23 @@
 """The parts of the shipped checker's recipe: the fold, pairs, generated claims, calibration and packing."""
 
 import collections
+import dataclasses
 import json
 import re
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from support import make_case, metrics, predicted, probabilities, refusal, run
 
 from nli4ct_jax.data.folds import hold_out
 from nli4ct_jax.data.release import Release
 from nli4ct_jax.generation.generate import generate
 from nli4ct_jax.generation.rewrites import rewrite
-from nli4ct_jax.inference import calibration
+from nli4ct_jax.inference import calibration, runs
 from nli4ct_jax.inference.ensemble import Probabilities
 from nli4ct_jax.inputs.batching import Schedule
+from nli4ct_jax.training import readers, trainer
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +89,41 @@ def test_the_ranking_loss_adds_to_the_loss_however_an_update_is_split(trained):
     rest = np.add(metrics(whole, "verdict_loss"), np.multiply(2, metrics(whole, "evidence_loss")))
     # An untrained model ranks by chance.
     assert metrics(whole) - rest == pytest.approx(0.5 * np.log(2), abs=0.2)
+
+
+def test_the_line_readers_learn_from_neither_rewritten_nor_generated_claims(checkpoint, tmp_path, monkeypatch):
+    def generated(train, *_):
+        return [dataclasses.replace(case, claim=dataclasses.replace(case.claim, is_generated=True)) for case in train]
+
+    def fit(network, feed, *_):
+        seen.append([example.token_ids.tolist() for example in feed.examples])
+        return {}
+
+    seen = []
+    monkeypatch.setattr(trainer, "generate", generated)
+    monkeypatch.setattr(readers, "fit", fit)
+    flags = (f"--model={checkpoint()}", "--max_steps=1", "--adapter_layers=1", "--line_readers=2")
+    run("train", *flags, f"--out={tmp_path / 'plain'}")
+    run("train", *flags, f"--out={tmp_path / 'more'}", "--rewrites=1", "--generated_pairs=1")
+    assert seen[0] == seen[1] != []
+
+
+def test_the_line_readers_have_no_say_in_a_registry_record(trained, tmp_path):
+    def evidence():
+        found = runs.predict([runs.Run(str(packed))], cases, [1])
+        return [np.array(each.evidence_probabilities[0]) for each in found.values()]
+
+    packed, short = tmp_path / "packed", ["rash in 3 patients", "fever in 2"]
+    run("export", f"--run={trained('--adapter_layers=1', '--line_readers=2')}", f"--out={packed}", "--packed")
+    cases = [
+        make_case("3 had rash", short, name="plain"),
+        dataclasses.replace(make_case("3 had rash", short, name="record"), is_of_records=True),
+        dataclasses.replace(make_case("3 had rash", short + ["other events"] * 2000, name="long"), is_of_records=True),
+    ]
+    before, arrays = evidence(), safetensors.numpy.load_file(packed / "joint.safetensors")
+    arrays["readers.output.bias"] = arrays["readers.output.bias"] + 4
+    safetensors.numpy.save_file(arrays, packed / "joint.safetensors")
+    assert [(new > old).any() for new, old in zip(evidence(), before, strict=True)] == [True, False, False]
 
 
 def test_calibration_finds_the_temperature_of_an_overconfident_model():

@@ -14,7 +14,7 @@ Evidence = tuple[tuple[int, ...], ...]
 
 @dataclasses.dataclass(frozen=True)
 class Rewrite:
-    """How a claim of the 2024 contrast sets was made from another."""
+    """How a claim was made from another, in the 2024 contrast sets or by --rewrites."""
 
     original_id: str
     preserves_label: bool

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Sequence
 
-from nli4ct_jax.data.records import Case
+from nli4ct_jax.data.records import Case, Rewrite
 from nli4ct_jax.generation.quantities import NUMBER_WORDS
 
 # True of no trial in particular, so that adding one changes no label.
@@ -45,7 +45,8 @@ def rewrite(cases: Sequence[Case], share: float, seed: int) -> list[Case]:
         rng = random.Random(ascii((seed, claim.section, claim.trial_ids)))
         if rng.random() < share:
             statement = _reworded(rng, claim.statement.strip())
-            changed = dataclasses.replace(claim, id=f"{claim.id}-rewritten", statement=statement)
+            origin = Rewrite(claim.id, preserves_label=True)
+            changed = dataclasses.replace(claim, id=f"{claim.id}-rewritten", statement=statement, rewrite=origin)
             copies.append(Case(changed, case.lines))
     return copies
 

@@ -76,9 +76,12 @@ class Predictor:
                 if not all(np.isfinite(part).all() for part in batch if part is not None):
                     raise UserError("The model's probabilities are not finite: its weights are damaged or diverged.")
                 for row, (i, example) in enumerate(owned[k] for k in chosen):
-                    if scores_lines and batch.evidence is not None:
+                    # The readers have seen no registry record, and mark whole tables of one.
+                    head_alone = batch.with_readers is None or cases[i].is_of_records
+                    evidence = batch.evidence if head_alone else batch.with_readers
+                    if scores_lines and evidence is not None:
                         # A line that was read in several pieces is evidence if any of them is.
-                        np.maximum.at(own[i], example.lines, batch.evidence[row, : len(example.lines)])
+                        np.maximum.at(own[i], example.lines, evidence[row, : len(example.lines)])
                     if example.is_whole and batch.verdict is not None:
                         verdicts[i] = float(batch.verdict[row])
                 advance(claims_per_token * sum(examples[k].size for k in chosen))

@@ -141,7 +141,7 @@ def _shortened(case: Case, read: Evidence) -> Case:
         for indices, labelled in zip(read, case.claim.evidence, strict=True)
     )
     lines = tuple(tuple(section[index] for index in indices) for section, indices in zip(case.lines, read, strict=True))
-    return Case(dataclasses.replace(case.claim, evidence=gold), lines)
+    return dataclasses.replace(case, claim=dataclasses.replace(case.claim, evidence=gold), lines=lines)
 
 
 def _widened(found: Probabilities, case: Case, read: Evidence | None) -> Probabilities:

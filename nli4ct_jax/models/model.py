@@ -22,6 +22,7 @@ Params = dict[str, Array]
 class Logits(NamedTuple):
     evidence: Float[Array, "rows slots"] | None
     verdict: Float[Array, " rows"] | None
+    with_readers: Float[Array, "rows slots"] | None = None  # The evidence, averaged with the line readers'.
 
 
 class Model(nnx.Module):
@@ -61,7 +62,7 @@ class Model(nnx.Module):
         logits, lines = self(batch._replace(hidden=hidden), how), reader.pool(hidden, batch)
         assert logits.evidence is not None
         return logits._replace(
-            evidence=(logits.evidence + jax.vmap(lambda each: each(lines))(self.readers).mean(0)) / 2
+            with_readers=(logits.evidence + jax.vmap(lambda each: each(lines))(self.readers).mean(0)) / 2
         )
 
     def lower(self, batch: Batch, how: Pass) -> Hidden:

@@ -68,10 +68,11 @@ class StageTrainer:
         if steps := self._best_checkpoints.steps():
             self._best = _Best(steps[-1], self._best_checkpoints.notes(steps[-1])["score"])
         made = [(case, example) for case in train for example in layout.training_examples(case)]
-        # The prior learns how experts choose lines, which is not how a program does.
-        real = [example for case, example in made if not case.claim.is_generated]
-        self._step, self._state, self._frozen = self._resume(base) or self._start(base(), real)
-        self._labelled_lines = [example for _, example in made if (example.evidence != ABSENT).any()]
+        # The prior and the readers learn how experts choose lines, which is not how a program does.
+        real = [(case.claim, example) for case, example in made if not case.claim.is_generated]
+        self._step, self._state, self._frozen = self._resume(base) or self._start(base(), [each for _, each in real])
+        # Rewrites repeat their originals' lines, which the readers would then learn by heart.
+        self._labelled_lines = [each for claim, each in real if not claim.rewrite and (each.evidence != ABSENT).any()]
         keeps_all = self._config.partial_windows or not self._stage.gives_verdict
         keyed = [(case.lines, example) for case, example in made if keeps_all or example.is_whole]
         examples = batching.in_pairs(keyed) if self._spec.pair_weight else [example for _, example in keyed]
