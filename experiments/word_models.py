@@ -88,7 +88,7 @@ def main() -> None:
     pathlib.Path(str(sections.WEIGHTS)).write_text(json.dumps(weights, separators=(",", ":")) + "\n")
     pathlib.Path(str(mentions.ORDINARY_WORDS)).write_text("\n".join(ordinary_words(train)) + "\n")
     trials = [list(filter(None, map(release.find_trial, case.claim.trial_ids))) for case in dev]
-    chosen = map(sections.choose_section, (case.claim.statement for case in dev), trials)
+    chosen = map(sections.choose_section, (case.claim.statement for case in dev), trials, strict=True)
     right = sum(section == case.claim.section for section, case in zip(chosen, dev, strict=True))
     print(f"The section is right for {right} of {len(dev)} dev claims.")
 

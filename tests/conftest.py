@@ -6,6 +6,7 @@ import tempfile
 import hypothesis
 import pytest
 from support import SAMPLE, SHARED_DATA, run
+lazy import tiny
 
 from nli4ct_jax import runtime
 
@@ -27,11 +28,10 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def checkpoint(tmp_path_factory):
     """The folder of a family's tiny checkpoint."""
-    import tiny
 
     @functools.cache
     def folder(name="deberta"):
-        return tiny.save(tmp_path_factory.mktemp(name), tiny.classifier(name, spread=0.1))
+        return tiny.checkpoint(tmp_path_factory.mktemp(name), name)
 
     return folder
 

@@ -115,10 +115,10 @@ def test_the_benchmark_runs_offline_without_datasets(tmp_path, monkeypatch):
     (tmp_path / "datasets.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    options = "--models tiny --works joint-train --systems jax torch --batches 1 --repeats 1".split()
+    options = "--models tiny --works joint-train joint-predict --systems jax torch onnx --batches 1 --repeats 1".split()
     command = [sys.executable, "-m", "experiments.benchmark", *options]
     table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert [line.split("|")[4].strip() for line in table.splitlines()[4:]] == ["jax", "torch"]
+    assert [line.split("|")[4].strip() for line in table.splitlines()[4:]] == ["jax", "torch", "jax", "torch", "onnx"]
 
 
 @pytest.mark.slow

@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
-import torch
 import transformers
 from support import predicted, refusal, run
+lazy import torch
 
 from nli4ct_jax.data.release import Release
 from nli4ct_jax.models.pretrained import Pretrained
+
+pytestmark = pytest.mark.slow
 
 LEARNS = ("--learning_rate=3e-3", "--max_steps=2")
 CASE = Release("sample").split("dev")[2]
@@ -33,10 +35,7 @@ def probability(folder, premise):
         ("deberta_conv", "--nokeep_classifier"),
         ("gpt2", "--adapter_layers=1"),
         ("bart", "--keep_classifier"),
-        *(
-            pytest.param(name, "--keep_classifier", marks=pytest.mark.slow)
-            for name in ("bert", "roberta", "electra", "albert", "ernie")
-        ),
+        *((name, "--keep_classifier") for name in ("bert", "roberta", "electra", "albert", "ernie")),
     ],
 )
 def test_a_prompt_run_gives_the_same_probability_in_transformers(trained, checkpoint, tmp_path, name, flag):

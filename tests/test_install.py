@@ -1,6 +1,5 @@
 """Installed outside the checkout, with no PyTorch, the same job runs."""
 
-import os
 import subprocess
 import sys
 
@@ -10,20 +9,18 @@ from support import ROOT, metrics
 
 @pytest.mark.slow
 def test_from_a_wheel_and_from_a_git_url(trained, checkpoint, tmp_path):
-    """NLI4CT_TEST_PYTHON names another interpreter to install into, such as python3.12."""
-
     def shell(*command):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    shell(os.environ.get("NLI4CT_TEST_PYTHON", sys.executable), "-m", "venv", "env")
+    shell(sys.executable, "-m", "venv", "env")
     pip, nli4ct = tmp_path / "env" / "bin" / "pip", tmp_path / "env" / "bin" / "nli4ct"
     shell(pip, "wheel", "--no-deps", ROOT)
     sources = {"wheel": next(tmp_path.glob("*.whl")), "git": f"git+{ROOT.as_uri()}"}
     for name, source in sources.items() if (ROOT / ".git").exists() else list(sources.items())[:1]:
         shell(pip, "uninstall", "--yes", "nli4ct_jax")
-        shell(pip, "install", "--no-compile", "--constraint", ROOT / "requirements.txt", source)
+        shell(pip, "install", "--no-compile", "--prefer-binary", "--constraint", ROOT / "requirements.txt", source)
         assert "torch" not in shell(pip, "freeze")
         assert "Verdict:" in shell(
             nli4ct, f"--model={checkpoint()}", f"--out={name}", "--max_steps=6", "--eval_every=3"

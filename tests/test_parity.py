@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pytest
 import tiny
-import torch
 import transformers
 from flax import nnx
 from support import make_case
+lazy import torch
 
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.inputs import batching
@@ -15,6 +15,8 @@ from nli4ct_jax.inputs.layouts import Layout, Stage
 from nli4ct_jax.models import model, weight_names
 from nli4ct_jax.models.pretrained import Pretrained
 from nli4ct_jax.training import start, trainer
+
+pytestmark = pytest.mark.slow
 
 CLOSE = {"atol": 1e-4, "rtol": 1e-4}
 
@@ -35,7 +37,7 @@ def reference_hidden(reference, ids, mask, segment_ids):
     ("name", "length"), [*((name, 21) for name in tiny.CONFIGS), *(("deberta", n) for n in (7, 160, 300, 600))]
 )
 def test_outputs_and_gradients(tmp_path, name, length):
-    reference = tiny.classifier(name)
+    reference = tiny.reference(name)
     pretrained = Pretrained(tiny.save(tmp_path, reference))
     encoder = pretrained.load_encoder()
     ids, mask, segment_ids = padded_pairs(length, encoder.config.segments)
@@ -69,7 +71,7 @@ def verdict_logit(name, premise, claim):
 
 @pytest.mark.parametrize("name", ["deberta", "bert", "roberta", "electra", "albert", "ernie"])
 def test_the_nli_classifier_is_kept_at_half_strength(tmp_path, name):
-    reference = tiny.classifier(name)
+    reference = tiny.reference(name)
     folder = tiny.save(tmp_path, reference)
     premise, claim = "Known brain metastases", "Patients must have brain metastases."
     logit, example = verdict_logit(folder, premise, claim)
@@ -80,7 +82,6 @@ def test_the_nli_classifier_is_kept_at_half_strength(tmp_path, name):
     assert logit == pytest.approx((entailment - contradiction) / 2, abs=1e-4)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

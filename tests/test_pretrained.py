@@ -5,14 +5,15 @@ import pathlib
 import shutil
 
 import jax
+import ml_dtypes
 import numpy as np
 import pytest
-import safetensors.torch
+import safetensors.numpy
 import tiny
 import tokenizers
-import torch
 import transformers
 from support import editing, refusal
+lazy import torch
 
 from nli4ct_jax.config import TrainConfig
 from nli4ct_jax.errors import UserError
@@ -30,7 +31,7 @@ def bert(checkpoint, tmp_path):
 
 def rewrite(folder, change):
     path = folder / "model.safetensors"
-    safetensors.torch.save_file(change({k: v.clone() for k, v in safetensors.torch.load_file(path).items()}), path)
+    safetensors.numpy.save_file(change(safetensors.numpy.load(path.read_bytes())), path)
 
 
 def loaded(folder):
@@ -38,10 +39,10 @@ def loaded(folder):
     return dict(base.weights(trainer.model_config(Layout(Stage.PROMPT, TrainConfig(), base.tokenizer), base)))
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_16_bit_weights_load_as_float32(bert, dtype):
     before = loaded(bert)
-    rewrite(bert, lambda tensors: {name: value.to(dtype) for name, value in tensors.items()})
+    rewrite(bert, lambda tensors: {name: value.astype(dtype) for name, value in tensors.items()})
     for name, value in loaded(bert).items():
         assert value.dtype == np.float32
         np.testing.assert_allclose(value, before[name], rtol=1e-2, atol=1e-6)
@@ -78,9 +79,9 @@ BIAS = "bert.encoder.layer.1.output.dense.bias"
     ("change", "message"),
     [
         (lambda tensors: {k: v for k, v in tensors.items() if k != BIAS}, "no tensor encoder.layer.1.output.dense"),
-        (lambda tensors: tensors | {BIAS.replace("1", "2"): torch.zeros(32)}, "unknown encoder tensor"),
-        (lambda tensors: tensors | {BIAS: torch.zeros(1)}, "wrong shape"),
-        (lambda tensors: tensors | {BIAS.removeprefix("bert."): torch.zeros(32)}, "the same tensor twice"),
+        (lambda tensors: tensors | {BIAS.replace("1", "2"): np.zeros(32)}, "unknown encoder tensor"),
+        (lambda tensors: tensors | {BIAS: np.zeros(1)}, "wrong shape"),
+        (lambda tensors: tensors | {BIAS.removeprefix("bert."): np.zeros(32)}, "the same tensor twice"),
     ],
 )
 def test_weights_that_do_not_fit_are_an_error(bert, change, message):
@@ -89,9 +90,11 @@ def test_weights_that_do_not_fit_are_an_error(bert, change, message):
         loaded(bert)
 
 
+@pytest.mark.slow
 def test_an_old_biomedical_folder_loads_and_keeps_its_case(bert):
     before = loaded(bert)
-    torch.save(safetensors.torch.load_file(bert / "model.safetensors"), bert / "pytorch_model.bin")
+    tensors = safetensors.numpy.load_file(bert / "model.safetensors")
+    torch.save({name: torch.tensor(value) for name, value in tensors.items()}, bert / "pytorch_model.bin")
     for path in [bert / "model.safetensors", *bert.glob("tokenizer*")]:
         path.unlink()
     with editing(bert / "config.json") as config:
@@ -103,6 +106,7 @@ def test_an_old_biomedical_folder_loads_and_keeps_its_case(bert):
     np.testing.assert_equal(loaded(bert), before)
 
 
+@pytest.mark.slow
 def test_a_pickle_that_holds_more_than_weights_is_refused(bert):
     (bert / "model.safetensors").unlink()
     torch.save({"weights": pathlib.PurePosixPath("not a tensor")}, bert / "pytorch_model.bin")

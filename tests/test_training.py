@@ -113,7 +113,7 @@ def test_the_cache_is_reused_added_to_and_never_stale(checkpoint, sample, tmp_pa
     with editing(sample / "train.json") as claims:
         claims["train-01"]["Statement"] += " Fever."
     assert len(entries_added("second")) in (1, 2)
-    tiny.save(model, tiny.classifier("deberta", spread=0.11))
+    tiny.checkpoint(model, "deberta", spread=0.11)
     assert len(entries_added("third")) == 60
     assert "not those that the run's adapters were trained on" in refusal("evaluate", f"--run={tmp_path / 'first'}")
 

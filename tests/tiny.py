@@ -1,15 +1,20 @@
-"""Tiny random checkpoints of every family, written by transformers as real ones are."""
+"""Tiny random checkpoints of every family, laid out as transformers saves real ones."""
 
 import collections
 import json
 import re
 import string
 
+import numpy as np
+import safetensors.numpy
 import tokenizers
-import torch
 import transformers
+lazy import torch
 
 from nli4ct_jax.data.release import Release
+from nli4ct_jax.models import families, weight_names
+from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
+from nli4ct_jax.store import weights
 
 NLI_LABELS = {0: "contradiction", 1: "entailment", 2: "neutral"}
 VOCAB_SIZE = 900
@@ -71,16 +76,35 @@ def tokenizer(model_type):
     return transformers.BertTokenizer(vocab={piece: i for i, piece in enumerate(word_pieces())})
 
 
-def classifier(name, spread=0.2, **changes):
-    """The default spread makes weights large enough to tell one GELU, or one epsilon, from another."""
-    settings = CONFIGS[name] | {"vocab_size": VOCAB_SIZE, "id2label": NLI_LABELS} | changes
+def config(name):
+    return transformers.AutoConfig.for_model(**CONFIGS[name], vocab_size=VOCAB_SIZE, id2label=NLI_LABELS)
+
+
+def checkpoint(folder, name, spread=0.1):
+    """Writes an NLI classifier with random weights, without PyTorch."""
+    theirs = config(name)
+    family = families.family(name, theirs.model_type)
+    head = ClassifierConfig(family.classifier_activation)
+    ours = ModelConfig(family.config(theirs.to_dict()), 32, evidence=None, feature_count=0, gate=None, classifier=head)
+    rng, params = np.random.default_rng(0), {}
+    for key, like in weights.shapes(ours).items():
+        shape = (len(NLI_LABELS), *like.shape[1:]) if key.startswith("classifier.output") else like.shape
+        params[key] = rng.normal(key.endswith(".scale"), spread, shape).astype(np.float32)
+    theirs.save_pretrained(folder)
+    tokenizer(theirs.model_type).save_pretrained(folder)
+    safetensors.numpy.save_file(weight_names.to_checkpoint(family, ours, params), f"{folder}/model.safetensors")
+    return str(folder)
+
+
+def reference(name):
+    """In PyTorch, with weights that are large enough to tell one GELU, or one epsilon, from another."""
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(**settings)
-    model = transformers.AutoModelForSequenceClassification.from_config(config, attn_implementation="eager").eval()
+    classifier = transformers.AutoModelForSequenceClassification
+    model = classifier.from_config(config(name), attn_implementation="eager").eval()
     with torch.no_grad():
         for key, value in model.named_parameters():
             is_scale = value.ndim == 1 and key.endswith("weight")
-            value.normal_(float(is_scale), spread)
+            value.normal_(float(is_scale), 0.2)
     return model
 
 

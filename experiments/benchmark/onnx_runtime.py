@@ -1,37 +1,29 @@
-"""The same peer, exported to ONNX Runtime, for prediction on a CPU."""
+"""The PyTorch peer, exported to ONNX Runtime, for prediction on a CPU.
 
-import multiprocessing
+ONNX Runtime has no build for Python 3.15, so uv runs `onnx_worker.py` in an environment of its own.
+"""
+
+import json
 import pathlib
+import subprocess
 import tempfile
 
-import onnxruntime
+import numpy as np
+import uv
 
-from experiments.benchmark.workload import Prepared, Workload
-from nli4ct_jax import allocator
+from experiments.benchmark import pytorch
+from experiments.benchmark.workload import Workload
 
-
-def _export(load: Workload, path: pathlib.Path) -> None:
-    from experiments.benchmark import pytorch
-
-    pytorch.export_onnx(load, path)
+_WORKER = pathlib.Path(__file__).with_name("onnx_worker.py")
 
 
-def prepare(load: Workload, system: str) -> Prepared:
-    with tempfile.TemporaryDirectory() as folder:
-        path = pathlib.Path(folder) / "peer.onnx"
-        # In another process, so that PyTorch's memory is not counted against ONNX Runtime.
-        exporter = multiprocessing.get_context("spawn").Process(target=_export, args=(load, path))
-        exporter.start()
-        exporter.join()
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    allocator.keep_freed_memory()
-    batches = [{each.name: batch[each.name] for each in session.get_inputs()} for batch in load.arrays(padded=False)]
-
-    def run() -> object:
-        return [session.run(None, batch) for batch in batches]
-
-    return Prepared(run, run)
-
-
-def device_memory() -> None:
-    return None
+def measure(load: Workload, repeats: int) -> tuple[list[float], float, int]:
+    """The seconds of each repeat and of compilation, and the peak memory in bytes."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = pathlib.Path(name)
+        pytorch.export_onnx(load, folder / "peer.onnx")
+        for number, batch in enumerate(load.arrays(padded=False)):
+            np.savez(folder / f"{number:04}.npz", **batch)
+        command = [uv.find_uv_bin(), "run", "--quiet", "--script", _WORKER, folder, str(repeats)]
+        measured = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return measured["seconds"], 0, measured["peak_bytes"]

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
 from nli4ct_jax import allocator
+lazy from experiments.benchmark import ours
 
 _MODULES = {
     "jax": "ours",
@@ -43,6 +44,8 @@ class Result(NamedTuple):
 
 def measure(load: Workload, system: str, repeats: int) -> Result:
     module = importlib.import_module(f"experiments.benchmark.{_MODULES[system]}")
+    if system == "onnx":
+        return Result(*module.measure(load, repeats))
     prepared = module.prepare(load, system)
     first = _time(prepared.warm_up)
     seconds = [_time(prepared.timed) for _ in range(repeats)]
@@ -58,8 +61,6 @@ def _time(job: Callable[[], object]) -> float:
 
 
 def _machine(precision: str) -> dict[str, Any]:
-    from experiments.benchmark import ours
-
     return ours.machine(precision)
 
 
@@ -68,12 +69,12 @@ def _apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def _row(load: Workload, system: str, result: Result, ours: Result | None, rate: float) -> str:
+def _row(load: Workload, system: str, result: Result, first: Result | None, rate: float) -> str:
     seconds = statistics.median(result.seconds)
     cells = (
         f"{load.tokens / seconds:,.0f}",
         f"{(max(result.seconds) - min(result.seconds)) / seconds:.0%}",
-        f"{seconds / statistics.median(ours.seconds):.2f}x" if ours and ours is not result else "",
+        f"{seconds / statistics.median(first.seconds):.2f}x" if first and first is not result else "",
         "" if system == "jax-adapters" else f"{load.flops / seconds / rate:.0%}",
         f"{result.compile_seconds:.0f}" if result.compile_seconds else "",
         f"{result.peak_bytes / 1e9:.1f}",
@@ -104,7 +105,7 @@ def main() -> None:
     failed = False
     for model, work, batch_size in itertools.product(given.models, given.works, given.batch_sizes):
         settings = (machine["precision"], given.dropout, given.adapter_layers)
-        load, ours = Workload(model, work, given.batches, batch_size, *settings), None
+        load, first = Workload(model, work, given.batches, batch_size, *settings), None
         for system in systems:
             if load.trains and (system == "onnx" or (system == "jax-cudnn" and load.dropout)):
                 continue
@@ -117,6 +118,6 @@ def main() -> None:
                 failed = True
                 print(f"{system} failed on {model} {work}: {error!r:.300}", file=sys.stderr)
                 continue
-            ours = ours or (result if system.startswith("jax") else None)
-            print(_row(load, system, result, ours, rate), flush=True)
+            first = first or (result if system.startswith("jax") else None)
+            print(_row(load, system, result, first, rate), flush=True)
     sys.exit(failed)

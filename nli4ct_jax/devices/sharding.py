@@ -2,15 +2,13 @@
 
 import functools
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
 
 from nli4ct_jax import runtime
-
-Tree = TypeVar("Tree")
 
 AXIS = "data"
 # Splitting anything smaller costs more in messages than it saves in memory.
@@ -68,6 +66,6 @@ def own_rows(rows: int) -> slice:
     return slice(jax.process_index() * share, (jax.process_index() + 1) * share)
 
 
-def join_rows(share: Tree, axis: int) -> Tree:
+def join_rows[Tree](share: Tree, axis: int) -> Tree:
     """The whole batch on the mesh, from each process's share."""
     return jax.make_array_from_process_local_data(along(axis), share)

@@ -86,5 +86,5 @@ class Registry:
 def _is_record(content: bytes) -> bool:
     try:
         return "protocolSection" in files.parse_json(content, "")
-    except (UserError, UnicodeDecodeError, TypeError):
+    except UserError, UnicodeDecodeError, TypeError:
         return False

@@ -45,5 +45,5 @@ def _percent(scores: Mapping[str, Any], part: str, name: str) -> str:
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    padded = ([title.ljust(first), *map(str.rjust, cells, others)] for title, *cells in rows)
+    padded = ([title.ljust(first), *map(str.rjust, cells, others, strict=True)] for title, *cells in rows)
     return "\n".join("  ".join(cells).rstrip() for cells in padded)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from etils import epath
 from nli4ct_jax import allocator, files
 from nli4ct_jax.devices import hosts, sharding
 from nli4ct_jax.errors import UserError
-
-Tree = TypeVar("Tree")
 
 
 class DamagedError(UserError):
@@ -72,7 +70,7 @@ class Checkpoints:
             raise DamagedError(path, "it has no checksum")
         return notes
 
-    def restore(self, step: int, like: Tree, places: Any = None) -> Tree:
+    def restore[Tree](self, step: int, like: Tree, places: Any = None) -> Tree:
         """Arrays of the shapes in `like`, in their `places` or else on every device, whatever devices saved them."""
         path, checksum = self.folder / str(step), self.notes(step)["checksum"]
         on_host = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), like)
