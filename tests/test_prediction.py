@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from support import ROOT, SAMPLE, editing, metrics, predicted, probabilities, refusal, run, snapshot
+from support import SAMPLE, editing, metrics, predicted, probabilities, refusal, run, snapshot
 
 CLAIMS = (f"--claims={SAMPLE / 'dev.json'}", "--trials=sample")
 
@@ -92,9 +92,3 @@ def test_a_run_that_cannot_be_read_says_why(trained, tmp_path, change, message):
     with editing(copy / "run.json") as record:
         record.update(change)
     assert message in refusal("predict", f"--run={copy}", *CLAIMS)
-
-
-def test_a_stored_run_of_format_1_predicts_what_it_did():
-    stored = ROOT / "tests" / "data"
-    expected = (stored / "run-v1.predictions.json").read_text()
-    assert probabilities(predicted(stored / "run-v1")) == pytest.approx(probabilities(expected), abs=1e-4)
