@@ -18,6 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Refuses an old interpreter, and makes .venv anew if another interpreter made it.
 IDENTITY := -c 'import sys; print(sys.base_prefix, sys.version)'

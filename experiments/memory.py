@@ -11,12 +11,12 @@ import jax
 
 from experiments.benchmark import ours
 from experiments.benchmark.workload import DROPOUT, Workload
-from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.devices import sharding
-from nli4ct_jax.inputs import batching
+from nli4ct_jax.engine.config import TrainConfig
+from nli4ct_jax.engine.devices import sharding
+from nli4ct_jax.engine.inputs import batching
+from nli4ct_jax.engine.store import weights
 from nli4ct_jax.models.config import AdapterConfig
 from nli4ct_jax.models.encoder import Compute
-from nli4ct_jax.store import weights
 from nli4ct_jax.training import start, step
 
 _SETTINGS = {
@@ -41,7 +41,7 @@ def gigabytes(settings: TrainConfig, rows: int, length: int, precision: str) -> 
     }
     trained = {name: frozen.pop(name) for name in start.trained_names(config, settings)}
     spec = step.StepConfig.of(settings, config, Compute(precision, settings.remat))
-    compiled = step.gradient.lower(spec, trained, frozen, update, step.dials(settings, 0, 1)).compile()
+    compiled = step.gradient.lower(spec, trained, frozen, update, step.hyperparameters(settings, 0, 1)).compile()
     used = compiled.memory_analysis()
 
     def held(params: dict[str, jax.ShapeDtypeStruct]) -> int:

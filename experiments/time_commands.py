@@ -15,43 +15,43 @@ import tempfile
 import time
 from collections.abc import Sequence
 
-from nli4ct_jax.data.records import ROLES, Case
-from nli4ct_jax.data.release import Release
+from nli4ct_jax.core.claim import ROLES, Claim
+from nli4ct_jax.sources.release import Release
 
 CLAIM = "Nobody in the trial had anaemia."
 
 
-def write_claims(path: pathlib.Path, cases: Sequence[Case], count: int) -> None:
+def write_claims(path: pathlib.Path, claims: Sequence[Claim], count: int) -> None:
     """Each copy of a claim has words of its own, so that no cache makes it cheaper than a new claim."""
     records = {}
-    for number, case in zip(range(count), itertools.cycle(cases)):
-        claim, copy = case.claim, number // len(cases)
-        record = {"Statement": claim.statement + f" ({copy})" * bool(copy), "Section_id": claim.section}
+    for number, claim in zip(range(count), itertools.cycle(claims)):
+        copy = number // len(claims)
+        record = {"Statement": claim.text + f" ({copy})" * bool(copy), "Section_id": claim.section}
         for role, trial_id, evidence in zip(ROLES, claim.trial_ids, claim.evidence or (), strict=False):
             record |= {f"{role}_id": trial_id, f"{role}_evidence_index": evidence}
         records[f"claim-{number}"] = record | {"Label": claim.label}
     path.write_text(json.dumps(records))
 
 
-def write_trials(folder: pathlib.Path, cases: Sequence[Case]) -> None:
+def write_trials(folder: pathlib.Path, claims: Sequence[Claim]) -> None:
     trials = collections.defaultdict(dict)
-    for case in cases:
-        for trial_id, lines in zip(case.claim.trial_ids, case.lines, strict=True):
-            trials[trial_id][case.claim.section] = lines
+    for claim in claims:
+        for trial_id, lines in zip(claim.trial_ids, claim.texts, strict=True):
+            trials[trial_id][claim.section] = lines
     folder.mkdir()
     for trial_id, sections in trials.items():
         (folder / f"{trial_id}.json").write_text(json.dumps(sections))
 
 
-def write_release(folder: pathlib.Path, cases: Sequence[Case], train: int, dev: int) -> None:
-    write_trials(folder, cases)
-    write_claims(folder / "train.json", cases, train)
-    write_claims(folder / "dev.json", cases, dev)
+def write_release(folder: pathlib.Path, claims: Sequence[Claim], train: int, dev: int) -> None:
+    write_trials(folder, claims)
+    write_claims(folder / "train.json", claims, train)
+    write_claims(folder / "dev.json", claims, dev)
 
 
-def write_long_trial(folder: pathlib.Path, cases: Sequence[Case], count: int) -> None:
+def write_long_trial(folder: pathlib.Path, claims: Sequence[Claim], count: int) -> None:
     """A trial whose Adverse Events have `count` lines, and one claim about it."""
-    lines = [line for case in cases if case.claim.section == "Adverse Events" for line in case.lines[0]]
+    lines = [line for claim in claims if claim.section == "Adverse Events" for line in claim.texts[0]]
     folder.mkdir()
     (folder / "LONG.json").write_text(
         json.dumps({"Adverse Events": list(itertools.islice(itertools.cycle(lines), count))})
@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--export", action="store_true")
     parser.add_argument("--cold_only", action="store_true")
     given, train_flags = parser.parse_known_args()
-    cases = [case for case in Release(given.data).split("train") if given.section in (None, case.claim.section)]
+    claims = [claim for claim in Release(given.data).split("train") if given.section in (None, claim.section)]
     print("| command | cold s | warm s | peak GB |\n| --- | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as temporary:
         folder, caches, run = pathlib.Path(temporary), itertools.count(), given.run
@@ -103,22 +103,22 @@ def main() -> None:
         row("--help", "--help")
         for count in given.train:
             data = folder / f"train-{count}"
-            write_release(data, cases, count, 20)
+            write_release(data, claims, count, 20)
             row(f"train, {counted(count)}", f"--data={data}", f"--out={data}-{{}}", "--epochs=1", *train_flags)
             run = given.run or f"{data}-cold"
         for count in given.claims:
-            claims, out = folder / f"claims-{count}.json", folder / f"predictions-{count}.json"
-            write_claims(claims, cases, count)
-            inputs = (f"--claims={claims}", f"--trials={given.data}")
+            written, out = folder / f"claims-{count}.json", folder / f"predictions-{count}.json"
+            write_claims(written, claims, count)
+            inputs = (f"--claims={written}", f"--trials={given.data}")
             row(f"predict, {counted(count)}", "predict", f"--run={run}", *inputs, f"--out={out}")
-            row(f"score, {counted(count)}", "score", f"--predictions={out}", f"--gold={claims}")
+            row(f"score, {counted(count)}", "score", f"--predictions={out}", f"--gold={written}")
         for count in given.evaluate:
             data = folder / f"evaluate-{count}"
-            write_release(data, cases, 1, count)
+            write_release(data, claims, 1, count)
             row(f"evaluate, {counted(count)}", "evaluate", f"--run={run}", f"--data={data}")
         for count in given.lines:
             trials = folder / f"lines-{count}"
-            write_long_trial(trials, cases, count)
+            write_long_trial(trials, claims, count)
             inputs = (f"--claims={trials / 'claims.json'}", f"--trials={trials}")
             row(f"predict, 1 claim on {count:,} lines", "predict", f"--run={run}", *inputs)
             if count > 1000:

@@ -9,20 +9,21 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from nli4ct_jax import allocator
 from nli4ct_jax.cli import commands, flags, review
-from nli4ct_jax.errors import UserError
-from nli4ct_jax.reporting import progress
+from nli4ct_jax.core import progress
+from nli4ct_jax.core.errors import UserError
+from nli4ct_jax.engine import allocator
 from nli4ct_jax.training.interrupts import Interrupted
 
 # Each command's flags are the fields of the dataclasses that it takes.
 COMMANDS: dict[str, Callable[..., None]] = {
     command.__name__: command
     for command in (
-        *(review.check, review.show, review.predict),
+        *(review.check, review.audit, review.serve, review.show, review.predict),
         *(commands.train, commands.evaluate, commands.score, commands.export),
     )
 }
+_BROKEN_PIPE = 128 + 13  # Windows has no signal.SIGPIPE.
 _HELP = {"--help", "-h", "--helpshort", "--helpfull"}
 
 
@@ -49,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except BrokenPipeError:  # As in `nli4ct show | head`. The flush at exit must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return _BROKEN_PIPE
     except Interrupted as stop:
         return 128 + stop.signal_number
     except KeyboardInterrupt:

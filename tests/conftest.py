@@ -8,7 +8,7 @@ import pytest
 from support import SAMPLE, SHARED_DATA, run
 lazy import tiny
 
-from nli4ct_jax import runtime
+from nli4ct_jax.engine import runtime
 
 
 def pytest_configure(config):

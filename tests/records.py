@@ -2,6 +2,9 @@
 
 import json
 
+from support import ROOT
+
+EXAMPLE = ROOT / "nli4ct_jax" / "web" / "static"
 ID = "NCT00000001"
 CRITERIA = "Inclusion Criteria:\n\n* Age ≥ 18\n  1. ANC \\> 1.5 x 10\\^9\n\nExclusion Criteria:\n\n- Pregnancy"
 

@@ -10,12 +10,13 @@ import subprocess
 import sys
 import threading
 
-from nli4ct_jax.data.records import Case, Claim
+from nli4ct_jax.core.claim import Claim
+from nli4ct_jax.core.trial import Trial
 from nli4ct_jax.main import main
 
 ROOT = pathlib.Path(__file__).parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
-SAMPLE = ROOT / "nli4ct_jax" / "data" / "sample"
+SAMPLE = ROOT / "nli4ct_jax" / "sources" / "sample"
 COMMAND = [sys.executable, "-m", "nli4ct_jax.main"]
 
 
@@ -110,6 +111,6 @@ def serving(answer):
             server.shutdown()
 
 
-def make_case(statement, *trials, label=None, evidence=None, section="Eligibility", name="claim"):
-    trial_ids = tuple(f"T{number}" for number in range(len(trials)))
-    return Case(Claim(name, statement, section, trial_ids, label, evidence), tuple(map(tuple, trials)))
+def make_claim(statement, *trials, label=None, evidence=None, section="Eligibility", name="claim"):
+    read = tuple(Trial.of_texts(f"T{number}", section, lines) for number, lines in enumerate(trials))
+    return Claim(name, statement, read, section, label, evidence)

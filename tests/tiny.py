@@ -11,10 +11,10 @@ import tokenizers
 import transformers
 lazy import torch
 
-from nli4ct_jax.data.release import Release
+from nli4ct_jax.engine.store import weights
 from nli4ct_jax.models import families, weight_names
 from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
-from nli4ct_jax.store import weights
+from nli4ct_jax.sources.release import Release
 
 NLI_LABELS = {0: "contradiction", 1: "entailment", 2: "neutral"}
 VOCAB_SIZE = 900
@@ -47,8 +47,8 @@ CONFIGS = {
 
 
 def sample_texts():
-    cases = Release("sample").split("train") + Release("sample").split("dev")
-    return sorted({text for case in cases for lines in ((case.claim.statement,), *case.lines) for text in lines})
+    claims = Release("sample").split("train") + Release("sample").split("dev")
+    return sorted({text for claim in claims for lines in ((claim.text,), *claim.texts) for text in lines})
 
 
 def word_pieces(cased=False):

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from experiments.benchmark.workload import HEAD_WIDTH, WINDOW, Prepared, Workload
-from nli4ct_jax import allocator, runtime
-from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.devices import sharding
-from nli4ct_jax.devices.feed import Feed
-from nli4ct_jax.inference import forward
+from nli4ct_jax.engine import allocator, forward, runtime
+from nli4ct_jax.engine.config import TrainConfig
+from nli4ct_jax.engine.devices import sharding
+from nli4ct_jax.engine.devices.feed import Feed
+from nli4ct_jax.engine.store import weights
 from nli4ct_jax.models import block, distances, families, model
 from nli4ct_jax.models.attention import Positions
 from nli4ct_jax.models.config import AdapterConfig, ClassifierConfig, ModelConfig
@@ -21,7 +21,6 @@ from nli4ct_jax.models.dropout import Dropout
 from nli4ct_jax.models.encoder import Compute, Encoder
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.products import product
-from nli4ct_jax.store import weights
 from nli4ct_jax.training import start, step
 from nli4ct_jax.training.updates import Updates
 
@@ -59,6 +58,7 @@ def prepare(load: Workload, system: str) -> Prepared:
 
 
 def _start() -> None:
+    allocator.keep_freed_memory()
     runtime.configure()
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times are cold ones.
 
@@ -145,7 +145,7 @@ def library_attention(
 def machine(precision: str) -> dict[str, object]:
     """The device, and the best rate of large matrix products on it."""
     _start()
-    dtype, size = runtime.matmul_dtype(precision), 2048 if runtime.on_cpu() else 8192
+    dtype, size = runtime.matmul_dtype(precision, width=1024), 2048 if runtime.on_cpu() else 8192
     rows = size * jax.device_count()
     a, b = sharding.join_rows(np.ones((rows, size), np.float32), 0).astype(dtype), jnp.ones((size, size), dtype)
     multiply, seconds = jax.jit(lambda a, b: product("ik,jk->ij", a, b, dtype)), []

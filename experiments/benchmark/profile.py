@@ -15,7 +15,7 @@ from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
 # By the program's and the operation's name; the first match counts. XLA hands products, and the sums and maxima of
 # softmax and norms, to the YNNPACK library.
 _KINDS = {
-    "optimizer": r"descend",
+    "optimizer": r"apply_gradients",
     "products and sums": r" (ynn_fusion|dot)",
     "between devices": r" (all.reduce|all.gather|reduce.scatter)",
     "copies": r"copy|slice|concatenate|transpose|pad|wrapped_broadcast",

@@ -7,8 +7,8 @@ import transformers
 from torch import nn
 
 from experiments.benchmark.workload import HEAD_WIDTH, Prepared, Workload
-from nli4ct_jax import allocator
-from nli4ct_jax.inputs.examples import ABSENT
+from nli4ct_jax.engine import allocator
+from nli4ct_jax.engine.inputs.examples import ABSENT
 
 INPUTS = ("token_ids", "token_count", "span_ids", "span_count", "features")
 

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
-from nli4ct_jax import allocator
+from nli4ct_jax.engine import allocator
 lazy from experiments.benchmark import ours
 
 _MODULES = {

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nli4ct_jax.inputs import batching
-from nli4ct_jax.inputs.examples import ABSENT, Example
-from nli4ct_jax.inputs.features import FEATURE_COUNT
+from nli4ct_jax.engine.inputs import batching
+from nli4ct_jax.engine.inputs.examples import ABSENT, Example
+from nli4ct_jax.engine.inputs.features import FEATURE_COUNT
 
 # Width and depth. Their other settings are DeBERTa-v3's.
 MODELS = {"tiny": (64, 2), "xsmall": (384, 12), "base": (768, 12), "large": (1024, 24)}

@@ -1,1 +1,1 @@
-"""Measures the checker as a reviewer would use it, on claims with known answers about real registry records."""
+"""Model-written claims in a reviewer's wording, for measuring the checker. Nothing is trained on them."""

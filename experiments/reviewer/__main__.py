@@ -1,79 +1,93 @@
-"""Checks claims with known answers against a folder of registry records, with no section given.
+"""Scores the checker on claims in a reviewer's wording, and prints only totals.
 
-python -m experiments.reviewer --records FOLDER [--run RUN] [--claims 120] [--seed 0] [--misses]
+python -m experiments.reviewer --records records.zip [--claims FILE]
 """
 
 import argparse
+import json
 import pathlib
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import nli4ct_jax
-from experiments.reviewer.claims import Deciding, Known, draw
-from nli4ct_jax import runtime
-from nli4ct_jax.data.records import ENTAILMENT
+from experiments.corpus.registry import is_at
+from nli4ct_jax.checking.system import System
+from nli4ct_jax.cli.system import start_jax
+from nli4ct_jax.core.claim import Claim
+from nli4ct_jax.core.finding import Citation, Finding
+from nli4ct_jax.sources.release import Release
 
-Outcome = tuple[Known, nli4ct_jax.Result]
+SET_ASIDE = pathlib.Path(__file__).with_name("set_aside.jsonl")
+_SHOWN = 5
+
+type Labelled = dict[str, Any]
 
 
-def is_among(deciding: Deciding, evidence: Sequence[nli4ct_jax.EvidenceLine]) -> bool:
-    def holds(text: str, parts: Sequence[str]) -> bool:
-        return all(_letters(part) in _letters(text) for part in parts)
+def measures(labelled: Sequence[Labelled], findings: Sequence[Finding]) -> dict[str, list[bool]]:
+    """For each measure, whether each claim that it applies to meets it."""
+    pairs = list(zip(labelled, findings, strict=True))
+    placed = [(gold["paths"], found) for gold, found in pairs if gold.get("paths")]
+    answers = [
+        (gold, _answer(found)) for gold, found in pairs if gold.get("has_figure") and gold["label"] != "not_mentioned"
+    ]
+    # Of a false claim in two parts, or one whose fault is not in a figure, every figure may well match.
+    judged = [(gold, answer) for gold, answer in answers if answer and (answer == "contradicted" or gold["parts"] == 1)]
+    return {
+        "the right finding": [found.status == gold["label"] for gold, found in pairs],
+        "uncertain": [found.status == "uncertain" for _, found in pairs],
+        "false claims called supported": [
+            found.status == "supported" for gold, found in pairs if gold["label"] != "supported"
+        ],
+        "true claims called contradicted": [
+            found.status == "contradicted" for gold, found in pairs if gold["label"] == "supported"
+        ],
+        "the deciding lines are among those read": [_reaches(found.read, paths) for paths, found in placed],
+        f"the deciding lines are among the first {_SHOWN} shown": [
+            _reaches(found.evidence[:_SHOWN], paths) for paths, found in placed
+        ],
+        "arithmetic answers, on a claim with a figure that the record speaks of": [
+            bool(answer) for _, answer in answers
+        ],
+        "a conflict of figures is in a contradicted claim": [
+            gold["label"] == answer for gold, answer in judged if answer == "contradicted"
+        ],
+        "a one-part claim whose figures all match is supported": [
+            gold["label"] == answer for gold, answer in judged if answer == "supported"
+        ],
+    }
 
-    return any(
-        holds(line.text, deciding.text) and holds(" ".join(line.headings), deciding.headings) for line in evidence
+
+def _reaches(citations: Iterable[Citation], paths: Sequence[str]) -> bool:
+    """Each of `paths` is one deciding place, or several of which any will do."""
+    return all(any(is_at(each.line, path) for each in citations for path in choices.split(" | ")) for choices in paths)
+
+
+def _answer(finding: Finding) -> str | None:
+    said = [part.figures_agree for part in finding.parts if part.figures_agree is not None]
+    return None if not said else "supported" if all(said) else "contradicted"
+
+
+def table(results: dict[str, list[bool]]) -> str:
+    rows = (
+        f"| {name} | {sum(met)} of {len(met)} | {sum(met) / len(met):.1%} |" for name, met in results.items() if met
     )
+    return "\n".join(["| measure | claims | share |", "| --- | ---: | ---: |", *rows])
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[^a-z0-9/,.]", "", text.lower())
-
-
-def _is_right(known: Known, result: nli4ct_jax.Result) -> bool:
-    return result.verdict is not None and (result.verdict == ENTAILMENT) == known.is_true
-
-
-def _is_found(known: Known, result: nli4ct_jax.Result) -> bool:
-    return all(is_among(each, result.evidence) for each in known.deciding)
-
-
-def _row(name: str, outcomes: Sequence[Outcome]) -> str:
-    shares = (
-        [_is_right(*each) for each in outcomes],
-        [result.verdict == ENTAILMENT for known, result in outcomes if not known.is_true],
-        [_is_found(known, result) for known, result in outcomes if known.deciding],
-    )
-    cells = (f"{sum(each)}/{len(each)} ({sum(each) / len(each):.0%})" if each else "" for each in shares)
-    return f"| {name} | {' | '.join(cells)} |"
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", required=True, type=pathlib.Path)
-    parser.add_argument("--run")
-    parser.add_argument("--claims", type=int, default=120)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--precision", default="auto")
-    parser.add_argument("--misses", action="store_true", help="Also print each claim that went wrong.")
-    flags = parser.parse_args(arguments)
-    runtime.configure()
-    claims = draw(flags.records, flags.claims, flags.seed)
-    trials = {name: nli4ct_jax.load_trial(name, trials=flags.records) for name in {known.trial for known in claims}}
-    checker = nli4ct_jax.Checker(flags.run, precision=flags.precision)
-    results = checker.check_many([known.statement for known in claims], [trials[known.trial] for known in claims])
-    outcomes = list(zip(claims, results, strict=True))
-    print("| claims | verdict right | false claims called supported | deciding lines among the evidence |")
-    print("| --- | ---: | ---: | ---: |", _row("all", outcomes), sep="\n")
-    for name in [
-        *sorted({known.kind for known in claims}),
-        *sorted({trait for known in claims for trait in known.traits}),
-    ]:
-        print(_row(name, [(known, result) for known, result in outcomes if name in (known.kind, *known.traits)]))
-    counts = sorted(len(result.evidence) for result in results)
-    print(f"\n{len(trials)} trials. The median claim has {counts[len(counts) // 2]} evidence lines, headings included.")
-    for known, result in outcomes if flags.misses else ():
-        if not (_is_right(known, result) and _is_found(known, result)):
-            print(known.trial, known.is_true, known.statement, result, f"found: {_is_found(known, result)}")
+    parser.add_argument("--records", required=True, help="a folder or zip that holds the claims' registry records")
+    parser.add_argument(
+        "--claims", type=pathlib.Path, default=SET_ASIDE, help="by default, those that nothing was tuned on"
+    )
+    parser.add_argument("--run", nargs="*", default=[], help="by default, the shipped checker")
+    given = parser.parse_args()
+    labelled, release = list(map(json.loads, given.claims.read_text().splitlines())), Release(given.records)
+    claims = [
+        Claim(str(n), each["claim"], (release.required(each["trial"], f"claim {n}"),))
+        for n, each in enumerate(labelled, 1)
+    ]
+    start_jax(rows_at_once=len(claims))
+    print(table(measures(labelled, System(given.run).check(claims))))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,10 @@ from typing import Any
 
 from experiments.tables import report
 from experiments.tables.spec import Table, read_table
-from nli4ct_jax import files
 from nli4ct_jax.cli import flags
-from nli4ct_jax.data.release import Release
-from nli4ct_jax.errors import UserError
+from nli4ct_jax.core import files
+from nli4ct_jax.core.errors import UserError
+from nli4ct_jax.sources.release import Release
 
 
 def nli4ct(*arguments: str) -> str | None:
@@ -94,7 +94,7 @@ def _run(given: argparse.Namespace, changes: list[str]) -> int:
     names = list(table.rows) if given.rows is None else list(filter(None, given.rows.split(",")))
     if unknown := [name for name in names if name not in table.rows]:
         raise UserError(f"{given.table} has no row {unknown[0]}. Use some of: {', '.join(table.rows)}.")
-    if names and not all(case.claim.label for case in Release(given.data).split(table.split)):
+    if names and not all(claim.label for claim in Release(given.data).split(table.split)):
         raise UserError(f"{given.data} has no labels for the {table.split} split. Use --split=dev.")
     out = given.out or pathlib.Path("runs") / given.table.stem
     runner = Runner(table, given.data, out, changes)

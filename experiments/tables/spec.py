@@ -6,8 +6,8 @@ from typing import Literal
 
 import pydantic
 
-from nli4ct_jax import files
-from nli4ct_jax.errors import UserError
+from nli4ct_jax.core import files
+from nli4ct_jax.core.errors import UserError
 
 Split = Literal["dev", "test"]
 

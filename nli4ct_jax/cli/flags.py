@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from absl import flags
 
-from nli4ct_jax import files
-from nli4ct_jax.errors import UserError
+from nli4ct_jax.core import files
+from nli4ct_jax.core.errors import UserError
 
 _MAX_NESTING = 16
 _DEFINE = {
@@ -64,8 +64,7 @@ def expand(arguments: Sequence[str], folder: pathlib.Path = pathlib.Path(), dept
         path = folder / pathlib.Path(value or next(rest, "")).expanduser()
         if depth > _MAX_NESTING:
             raise UserError(f"{path} includes itself. Remove that --flagfile line.")
-        with files.reading(path):
-            lines = map(str.strip, path.read_text("utf-8-sig").splitlines())
+        lines = map(str.strip, files.read_text(path).splitlines())
         expanded += expand([line for line in lines if line and not line.startswith("#")], path.parent, depth + 1)
     return expanded
 

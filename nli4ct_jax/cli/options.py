@@ -4,9 +4,8 @@ import dataclasses
 from typing import Literal
 
 from nli4ct_jax.cli.flags import flag
-from nli4ct_jax.config import Precision
-from nli4ct_jax.data.records import SECTIONS
-from nli4ct_jax.data.release import SAMPLE
+from nli4ct_jax.core.trial import SECTIONS
+from nli4ct_jax.engine.config import Precision
 
 _DATA_HELP = "An NLI4CT zip or folder, nli4ct to download the 2023 release, or sample for the bundled fictional one."
 _REFRESH_HELP = "Fetch a record again, although the cache has a copy that is under a week old."
@@ -24,14 +23,18 @@ class Train:
 
 
 @dataclasses.dataclass(frozen=True)
-class System:
+class Runs:
     run: tuple[str, ...] | None = flag(
         "A run folder, or several with commas, which are ensembled. By default, the shipped checker.", None
     )
     weights: tuple[str, ...] | None = flag("The weight of each run. By default they count equally.", None)
+    precision: Precision = flag("The type of matrix products: auto is bfloat16 where the hardware has it.", "auto")
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
     max_evidence: int | None = flag("Keep at most this many evidence lines for a claim.", None)
-    precision: Precision = flag("The type of matrix products: auto is bfloat16 on accelerators only.", "auto")
-    read_all: bool = flag("Read every line of a section of over 3,000 tokens, not only those that match best.", False)
+    read_all: bool = flag("Judge each claim on every line of one section, and not on the rows that bear on it.", False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +54,21 @@ class OneTrial:
 class Check:
     claim: str = flag("The sentence to check.")
     secondary_trial: str | None = flag("For a claim that compares two trials, the second, given as --trial is.", None)
-    section: str | None = flag(f"One of {', '.join(SECTIONS)}. By default it is chosen for the claim.", None)
+    section: str | None = flag(f"Search only this section: one of {', '.join(SECTIONS)}.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Audit:
+    text: str = flag("An abstract or a paper: .txt, .md, .docx or .pdf. With --trial=auto, its NCT number is used.")
+    whole: bool = flag("Of a full paper, audit every sentence and not only the abstract.", False)
+    html: str | None = flag("Also write a report that can be handed on, to this .html file.", None)
+    out: str | None = flag("Also write the findings to this .csv or .xlsx file.", None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Serve:
+    port: int = flag("The port on 127.0.0.1. 0 takes any that is free.", 8477)
+    trials: str | None = flag("A folder, a zip or a file of records. With it, nothing is fetched.", None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,16 +81,18 @@ class Hosts:
 
 @dataclasses.dataclass(frozen=True)
 class Predict:
-    claims: str = flag("NLI4CT's JSON, or a table (JSON Lines, CSV, Parquet) with the same columns and an id.")
+    claims: str = flag("NLI4CT's JSON, or a table (CSV, Excel, JSON Lines, Parquet) of claims and trial ids.")
     trials: str | None = flag("A folder or zip of trials, a file of several studies, or nli4ct or sample.", None)
     fetch: bool = flag("Fetch the NCT ids that are not in --trials from ClinicalTrials.gov.", False)
     refresh: bool = flag(_REFRESH_HELP, False)
-    out: str | None = flag("A .json file of predictions, or a .csv for reviewers. By default, standard output.", None)
+    out: str | None = flag(
+        "A .json file of predictions, or a .csv or .xlsx for reviewers. By default, standard output.", None
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class Evaluate:
-    data: str = flag(_DATA_HELP, SAMPLE)
+    data: str = flag(_DATA_HELP, "sample")
     split: Literal["train", "dev", "test"] = flag("The claims to score.", "dev")
     gold_evidence: bool = flag("Give a pipeline's verdict stage the gold evidence, not the lines it selected.", False)
     json: bool = flag(_JSON_HELP, False)

@@ -1,108 +1,109 @@
-"""The commands of reviewers. Each reads and checks its files first, and imports JAX only if it needs a model."""
+"""The commands of reviewers. Each reads and checks its files first, and loads JAX only if it needs a model."""
 
 import json
 import logging
-import pathlib
 import sys
 
-from nli4ct_jax import files
+from nli4ct_jax.checking import audit as auditing
 from nli4ct_jax.cli import options
-from nli4ct_jax.cli.system import System, local_path, start_jax
-from nli4ct_jax.data import predictions
-from nli4ct_jax.data.claims import read_claim_rows, typed_claim
-from nli4ct_jax.data.records import Case, Claim, Prediction
-from nli4ct_jax.data.release import check_evidence_range
-from nli4ct_jax.data.sources import Sources
-from nli4ct_jax.errors import UserError
-from nli4ct_jax.inference.results import Question, Result, answer
-from nli4ct_jax.inputs.sections import with_section
-from nli4ct_jax.reporting import page, spreadsheet, verdicts
+from nli4ct_jax.cli.system import local_path, open_system, page_writer, resumable, start_jax
+from nli4ct_jax.core.errors import UserError
+from nli4ct_jax.core.outputs import Output
+from nli4ct_jax.engine.config import RunOptions
+from nli4ct_jax.reporting import page, spreadsheet, terminal, wording
+from nli4ct_jax.reporting.result import AuditResult, Result
+from nli4ct_jax.sources import predictions
+from nli4ct_jax.sources.claims import read_claim_rows, typed_claim
+from nli4ct_jax.sources.library import Library
+from nli4ct_jax.sources.manuscript import read_manuscript
+lazy from nli4ct_jax.web import server
 
 log = logging.getLogger(__name__)
 
 
-def check(where: options.OneTrial, what: options.Check, chosen: options.System, report: options.Report) -> None:
+def check(
+    where: options.OneTrial, what: options.Check, runs: options.Runs, how: options.Reading, report: options.Report
+) -> None:
     """Check one claim against a trial, and show the evidence."""
-    system, sources = System(chosen), _sources(where)
-    trials = tuple(sources.named(name) for name in (where.trial, what.secondary_trial) if name)
+    system, library = open_system(runs), _library(where)
+    trials = tuple(library.named(name) for name in (where.trial, what.secondary_trial) if name)
     claim = typed_claim("1", what.claim, what.section, trials)
-    write_page = page.writer(report.html and local_path(report.html))
+    write_page = page_writer(report)
+    start_jax(rows_at_once=1 + how.read_all)
+    [finding] = system.check([claim], how.max_evidence, how.read_all)
+    print(json.dumps(Result(finding).to_dict(), indent=2) if where.json else terminal.format_finding(finding))
+    write_page([finding])
 
-    def predict(cases: list[Case]) -> dict[str, Prediction]:
-        start_jax(options.Hosts(), rows_at_once=1 + chosen.read_all)
-        return system.predict(cases)
 
-    [result] = answer([Question(claim, trials)], predict)
-    print(json.dumps(result.to_dict(), indent=2) if where.json else verdicts.format_result(result))
-    write_page([result])
+def audit(where: options.OneTrial, what: options.Audit, runs: options.Runs) -> None:
+    """Check each sentence of an abstract, and its outcomes, against a trial."""
+    system, manuscript = open_system(runs), read_manuscript(local_path(what.text))
+    report = Output("html", what.html, page.SUFFIXES) if what.html else None
+    table = Output("out", what.out, spreadsheet.SUFFIXES) if what.out else None
+    span = manuscript.span(what.whole)
+    trial = _library(where).of_manuscript(manuscript, where.trial)
+    start_jax()
+    found = auditing.audit(system, manuscript, trial, span)
+    if found.other_trials:
+        log.warning("WARNING: %s", wording.mismatch(found))
+    if span != manuscript.span(is_whole=True):
+        log.info("Audited %s. --whole audits the rest too.", wording.extent(found))
+    print(json.dumps(AuditResult(found).to_dict(), indent=2) if where.json else terminal.format_audit(found))
+    if report:
+        report.write(page.audit_page(found))
+    if table:
+        table.write(spreadsheet.format_table(spreadsheet.audit_table(found), table.suffix))
+
+
+def serve(where: options.Serve, runs: options.Runs) -> None:
+    """Serve a page on this machine that checks claims and audits abstracts."""
+    system, library = open_system(runs, RunOptions(stays_loaded=True)), Library(where.trials, fetches=not where.trials)
+    with server.listening(where.port) as socket:
+        start_jax()
+        system.prepare()
+        server.serve(socket, system, library)
 
 
 def show(where: options.OneTrial) -> None:
-    """Print a trial's four sections as the model reads them."""
-    trial = _sources(where).named(where.trial)
+    """Print a trial's lines, section by section."""
+    trial = _library(where).named(where.trial)
+    if where.json and trial.updated:
+        log.info("This form keeps a record's lines but not its cells. Check claims against the record itself.")
     as_nli4ct = {"Clinical Trial ID": trial.id, **trial.sections}
-    print(json.dumps(as_nli4ct, indent=2) if where.json else verdicts.format_trial(trial))
+    print(json.dumps(as_nli4ct, indent=2) if where.json else terminal.format_trial(trial))
 
 
-def predict(chosen: options.System, where: options.Predict, report: options.Report, hosts: options.Hosts) -> None:
-    """Write the verdict and the evidence of each claim in a file."""
-    system, source, out = System(chosen), local_path(where.claims), local_path(where.out) if where.out else None
+def predict(
+    runs: options.Runs, how: options.Reading, where: options.Predict, report: options.Report, hosts: options.Hosts
+) -> None:
+    """Write the finding and the evidence of each claim in a file."""
+    source = local_path(where.claims)
     if not (where.trials or where.fetch):
         raise UserError(
             "predict needs --trials, a folder or file of trials, or --fetch, to get them from the registry."
         )
-    claims, rows = zip(*read_claim_rows(source), strict=True)
-    is_table = bool(out) and _check_destination(pathlib.Path(str(out)), source)
-    write_page = page.writer(report.html and local_path(report.html))
-    questions = _questions(claims, Sources(where.trials, where.fetch, where.refresh), where.claims)
-    is_leader = start_jax(hosts, rows_at_once=len(claims))
-    results = answer(questions, system.predict)
-    if not is_leader:
-        return
-    _log_exceptions(results)
-    if is_table:
-        text = spreadsheet.format_table(rows, results)
-    else:
-        text = predictions.format_predictions((result.claim, result.prediction) for result in results)
-    if out:
-        files.write_whole(out, text.encode(errors="backslashreplace"))
-        log.info("Wrote %d predictions to %s.", len(results), where.out)
-    else:
-        sys.stdout.write(text)
-    write_page(results)
+    written, rows = zip(*read_claim_rows(source), strict=True)
+    out = Output("out", where.out, (".json", *spreadsheet.SUFFIXES)) if where.out else None
+    if out and out.path.exists() and out.path.samefile(source):
+        raise UserError(f"--out={where.out} is the file of claims. Choose another name.")
+    write_page = page_writer(report)
+    claims = Library(where.trials, where.fetch, where.refresh).with_trials(written, where.claims)
+    with resumable(hosts, source.resolve(), runs) as journal:
+        system = open_system(runs, RunOptions(journal=journal))
+        is_leader = start_jax(hosts, rows_at_once=len(claims))
+        findings = system.check(claims, how.max_evidence, how.read_all)
+        if not is_leader:
+            return
+        if count := sum(finding.prediction.verdict is None for finding in findings):
+            log.warning("%d of %d claims have no verdict, since their section is empty.", count, len(findings))
+        if out is None:
+            sys.stdout.write(predictions.format_predictions(findings))
+        elif out.suffix == ".json":
+            out.write(predictions.format_predictions(findings))
+        else:
+            out.write(spreadsheet.format_table(spreadsheet.claims_table(rows, findings), out.suffix))
+        write_page(findings)
 
 
-def _sources(where: options.OneTrial) -> Sources:
-    return Sources(where.trials, fetch=not where.trials, refresh=where.refresh)
-
-
-def _check_destination(out: pathlib.Path, source: pathlib.Path) -> bool:
-    """Returns whether `out` is to be a table."""
-    if out.suffix.lower() not in (".json", ".csv"):
-        raise UserError(f"--out={out}: predictions are JSON or a table, so give a name that ends in .json or .csv.")
-    if out.exists() and out.samefile(source):
-        raise UserError(f"--out={out} exists and is not a predictions file, but the claims. Choose another name.")
-    is_table = out.suffix.lower() == ".csv"
-    is_earlier = spreadsheet.is_earlier_table if is_table else predictions.holds_predictions
-    files.check_destination("out", out, "a predictions file", is_earlier)
-    return is_table
-
-
-def _questions(claims: tuple[Claim, ...], sources: Sources, source: str) -> list[Question]:
-    places = [f"{source}, claim {claim.id}" for claim in claims]
-    for claim, place in zip(claims, places, strict=True):  # A mistake in the last row is found before any is fetched.
-        for trial_id in claim.trial_ids:
-            sources.check(trial_id, place)
-    questions = []
-    for claim, place in zip(claims, places, strict=True):
-        trials = tuple(sources.by_id(trial_id, place) for trial_id in claim.trial_ids)
-        questions.append(Question(with_section(claim, trials), trials))
-        check_evidence_range(claim.evidence, list(map(len, questions[-1].case.lines)), place)
-    return questions
-
-
-def _log_exceptions(results: list[Result]) -> None:
-    if count := sum(result.verdict is None for result in results):
-        log.warning("%d of %d claims have no verdict, since their section is empty.", count, len(results))
-    if count := sum(result.prediction.read is not None for result in results):
-        log.info("For %d claims on long sections, only the lines that match best were read. See --read_all.", count)
+def _library(where: options.OneTrial) -> Library:
+    return Library(where.trials, fetches=not where.trials, refresh=where.refresh)

@@ -1,4 +1,4 @@
-"""What a model is made of: plain, hashable records that a run folder stores."""
+"""What a model is made of: plain, hashable dataclasses that a run folder stores."""
 
 import dataclasses
 from typing import Literal
@@ -67,10 +67,11 @@ class AdapterConfig:
 
 @dataclasses.dataclass(frozen=True)
 class ClassifierConfig:
-    """The family's own sequence classifier. Output 0 is entailment and output 1 is contradiction."""
+    """The family's own sequence classifier. Its outputs are entailment, contradiction and maybe neutral."""
 
     activation: str | None  # After its hidden layer; None where it is one matrix and no more.
     pretrained: bool = False
+    classes: int = 2
 
 
 @dataclasses.dataclass(frozen=True)

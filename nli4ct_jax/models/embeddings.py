@@ -29,7 +29,7 @@ class Embeddings(nnx.Module):
     def look_up(self, token_ids: Int[Array, "rows length"]) -> Hidden:
         assert self.words is not None
         # An id beyond the table gives NaN, where plain indexing would quietly take the last row.
-        return jnp.take(self.words[...], token_ids, axis=0, mode="fill")
+        return jnp.take(self.words[...], token_ids, axis=0, mode="fill").astype(jnp.float32)
 
     def __call__(self, x: Hidden, segment_ids: Int[Array, "rows length"], dropout: Dropout, dtype: str) -> Hidden:
         """`x` comes from `look_up`."""

@@ -33,7 +33,7 @@ class Compute:
     unroll: bool = False  # Compiles each layer apart, which takes far longer. The benchmark compares the two.
 
 
-class Pass(NamedTuple):
+class ForwardOptions(NamedTuple):
     """What one pass through the layers holds fixed."""
 
     dropout: Dropout = Dropout()
@@ -80,66 +80,72 @@ class Encoder(nnx.Module):
         token_ids: Int[Array, "rows length"],
         mask: Bool[Array, "rows length"] | None = None,
         segment_ids: Int[Array, "rows length"] | None = None,
-        how: Pass = Pass(),
+        options: ForwardOptions = ForwardOptions(),
     ) -> Hidden:
         mask = jnp.ones(token_ids.shape, bool) if mask is None else jnp.asarray(mask, bool)
         segment_ids = jnp.zeros_like(token_ids) if segment_ids is None else segment_ids
-        x = self.upper(self.lower(token_ids, mask, segment_ids, how), Context(mask), how)
+        x = self.upper(self.lower(token_ids, mask, segment_ids, options), Context(mask), options)
         if self.decoder is None:
             return x
         shifted = jnp.pad(token_ids[:, :-1], ((0, 0), (1, 0)), constant_values=self.config.decoder_start)
-        how = how._replace(dropout=how.dropout.at(4))
-        y = self.decoder.embeddings(self.embeddings.look_up(shifted), segment_ids, how.dropout.at(0), how.compute.dtype)
-        return self.decoder.upper(y, Context(mask, memory=x), how)
+        options = options._replace(dropout=options.dropout.at(4))
+        y = self.decoder.embeddings(
+            self.embeddings.look_up(shifted), segment_ids, options.dropout.at(0), options.compute.dtype
+        )
+        return self.decoder.upper(y, Context(mask, memory=x), options)
 
     def lower(
         self,
         token_ids: Int[Array, "rows length"],
         mask: Bool[Array, "rows length"],
         segment_ids: Int[Array, "rows length"],
-        how: Pass,
+        options: ForwardOptions,
     ) -> Hidden:
         """The embeddings, and the frozen layers below the adapters if there are any."""
-        x = self.embeddings(self.embeddings.look_up(token_ids), segment_ids, how.dropout.at(0), how.compute.dtype)
-        return self._run(range(self.cut), x * mask[..., None], Context(mask), how)
+        x = self.embeddings(
+            self.embeddings.look_up(token_ids), segment_ids, options.dropout.at(0), options.compute.dtype
+        )
+        return self._run(range(self.cut), x * mask[..., None], Context(mask), options)
 
-    def upper(self, x: Hidden, context: Context, how: Pass) -> Hidden:
-        x = self._run(range(self.cut, self.config.depth), x, context, how)
+    def upper(self, x: Hidden, context: Context, options: ForwardOptions) -> Hidden:
+        x = self._run(range(self.cut, self.config.depth), x, context, options)
         return self.norm(x) if self.norm else x
 
     def tables(self, dtype: str) -> Tables:
         if self.config.relative is None:
             return {}
         rows = range(self.config.relative.table_size)
-        return {layers.start: self._project(layers, rows, Pass(compute=Compute(dtype))) for layers in self.ranges}
+        return {
+            layers.start: self._project(layers, rows, ForwardOptions(compute=Compute(dtype))) for layers in self.ranges
+        }
 
-    def _run(self, wanted: range, x: Hidden, context: Context, how: Pass) -> Hidden:
+    def _run(self, wanted: range, x: Hidden, context: Context, options: ForwardOptions) -> Hidden:
         for layers in self.ranges:
             if layers.start in wanted:
-                before, x = x, self._run_stack(layers, x, context, how)
+                before, x = x, self._run_stack(layers, x, context, options)
                 if self.convolution and layers.start == 0:
-                    x = self.convolution(before, x, how.dropout.at(2), how.compute.dtype)
+                    x = self.convolution(before, x, options.dropout.at(2), options.compute.dtype)
         return x
 
-    def _run_stack(self, layers: range, x: Hidden, context: Context, how: Pass) -> Hidden:
+    def _run_stack(self, layers: range, x: Hidden, context: Context, options: ForwardOptions) -> Hidden:
         narrows = self.first_token_only and layers.stop == self.config.depth
         queries = 1 if narrows else x.shape[1]
         shared = jax.tree.map(lambda leaf: leaf[0], self.stacks["from_0"]) if self.config.shares_layers else None
 
         def run_layer(x: Hidden, layer: tuple[Block, Positions, Array]) -> tuple[Hidden, None]:
             block, positions, number = layer
-            dropout = how.dropout.at(1).at(number)
-            return (shared or block)(x, context, positions, dropout, how.compute.dtype, queries), None
+            dropout = options.dropout.at(1).at(number)
+            return (shared or block)(x, context, positions, dropout, options.compute.dtype, queries), None
 
-        kept = jax.checkpoint_policies.save_only_these_names(*([] if how.compute.remat else [KEPT]))
-        body = jax.checkpoint(run_layer, prevent_cse=narrows and how.compute.remat, policy=kept)
+        kept = jax.checkpoint_policies.save_only_these_names(*([] if options.compute.remat else [KEPT]))
+        body = jax.checkpoint(run_layer, prevent_cse=narrows and options.compute.remat, policy=kept)
         blocks = None if shared else self.stacks[f"from_{layers.start}"]
-        stack = (blocks, self._positions(layers, queries, x.shape[1], how), np.array(layers))
+        stack = (blocks, self._positions(layers, queries, x.shape[1], options), np.array(layers))
         if narrows:  # Its output has another shape than its input, which a scan cannot carry.
             return body(x, jax.tree.map(lambda leaf: leaf[0], stack))[0]
-        return jax.lax.scan(body, x, stack, unroll=how.compute.unroll or 1)[0]
+        return jax.lax.scan(body, x, stack, unroll=options.compute.unroll or 1)[0]
 
-    def _positions(self, layers: range, queries: int, length: int, how: Pass) -> Positions:
+    def _positions(self, layers: range, queries: int, length: int, options: ForwardOptions) -> Positions:
         """Far distances share rows of the table, so rows are projected first and then repeated, outside the layers."""
         relative = self.config.relative
         if relative is None:
@@ -148,25 +154,27 @@ class Encoder(nnx.Module):
             distances.table_rows(relative, queries, length, from_keys=False),
             distances.table_rows(relative, length, queries, from_keys=True),
         )
-        if how.tables:
-            rows, projected = range(relative.table_size), how.tables[layers.start]
+        if options.tables:
+            rows, projected = range(relative.table_size), options.tables[layers.start]
         else:
             rows = range(min(map(min, wanted)), max(map(max, wanted)) + 1)
-            projected = self._project(layers, rows, how)
+            projected = self._project(layers, rows, options)
         pairs = zip(projected, wanted, strict=True)
         return Positions(*(None if x is None else x.take(i - rows.start, axis=2, mode="clip") for x, i in pairs))
 
-    def _project(self, layers: range, rows: range, how: Pass) -> Positions:
+    def _project(self, layers: range, rows: range, options: ForwardOptions) -> Positions:
         assert self.relative
-        devices, device = (jax.lax.axis_size(how.axis), jax.lax.axis_index(how.axis)) if how.axis else (1, 0)
+        devices, device = (
+            (jax.lax.axis_size(options.axis), jax.lax.axis_index(options.axis)) if options.axis else (1, 0)
+        )
         share = math.ceil(len(rows) / devices)
         own = rows.start + device * share + jnp.arange(share)
-        table, dropout = self.relative(own), dataclasses.replace(how.dropout.at(3), rows=own)
+        table, dropout = self.relative(own), dataclasses.replace(options.dropout.at(3), rows=own)
 
         @jax.checkpoint
         def project(layer: tuple[Block, Array]) -> Positions:
             block, number = layer
-            return block.attention.project(dropout.at(number)(table), how.compute.dtype)
+            return block.attention.project(dropout.at(number)(table), options.compute.dtype)
 
         projected = jax.vmap(project)((self.stacks[f"from_{layers.start}"], np.array(layers)))
-        return jax.lax.all_gather(projected, how.axis, axis=2, tiled=True) if how.axis else projected
+        return jax.lax.all_gather(projected, options.axis, axis=2, tiled=True) if options.axis else projected

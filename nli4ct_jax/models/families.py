@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from nli4ct_jax.errors import UserError
+from nli4ct_jax.core.errors import UserError
 from nli4ct_jax.models.config import EncoderConfig, RelativeConfig
 from nli4ct_jax.models.layers import ACTIVATIONS
 

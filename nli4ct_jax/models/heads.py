@@ -66,18 +66,22 @@ class Mlp(nnx.Module):
 
 
 class Classifier(nnx.Module):
-    """The entailment logit, less the contradiction logit, of a Hugging Face sequence classifier."""
+    """A Hugging Face sequence classifier, read as the logit of entailment and that of neutral against contradiction."""
 
     def __init__(self, width: int, config: ClassifierConfig, rngs: nnx.Rngs):
         self.activation = config.activation
         self.hidden = Dense(width, width, rngs) if config.activation else None
-        self.output = Dense(width, 2, rngs, _OUTPUT_SCALE, biased=bool(config.activation))
+        self.output = Dense(width, config.classes, rngs, _OUTPUT_SCALE, biased=bool(config.activation))
 
-    def __call__(self, x: Float[Array, "rows width"], dropout: Dropout) -> Float[Array, " rows"]:
+    def __call__(
+        self, x: Float[Array, "rows width"], dropout: Dropout
+    ) -> tuple[Float[Array, " rows"], Float[Array, " rows"] | None]:
         if self.hidden and self.activation:
             x = dropout(ACTIVATIONS[self.activation](self.hidden(x)))
-        entailment, contradiction = self.output(x).T
-        return entailment - contradiction
+        entailment, contradiction, *neutral = self.output(x).T
+        if not neutral:
+            return entailment - contradiction, None
+        return entailment - jnp.logaddexp(contradiction, neutral[0]), neutral[0] - contradiction
 
 
 class LinePrior(nnx.Module):

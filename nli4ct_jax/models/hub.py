@@ -8,17 +8,18 @@ import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import huggingface_hub
 import ml_dtypes  # noqa: F401 (teaches NumPy the bfloat16 in which some checkpoints are stored)
 import numpy as np
 import safetensors
 import tqdm.auto
+lazy import huggingface_hub
+lazy import torch
 
-from nli4ct_jax import files
-from nli4ct_jax.config import MODEL_ALIASES
-from nli4ct_jax.errors import UserError
+from nli4ct_jax.core import files
+from nli4ct_jax.core.errors import UserError
+from nli4ct_jax.models.aliases import MODEL_ALIASES, REVISIONS
 
-CONFIG = "config.json"
+CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 _SAFETENSORS, _SHARDS, _PICKLE = "model.safetensors", "model-*.safetensors", "pytorch_model.bin"
 
 
@@ -30,22 +31,28 @@ class _Bar(tqdm.auto.tqdm):
         super().__init__(*args, **kwargs)
 
 
-def fetch(name: str, patterns: list[str]) -> pathlib.Path:
+def fetch(name: str, patterns: list[str], revision: str | None = None) -> pathlib.Path:
     """A folder with those files of the checkpoint that match."""
     folder = pathlib.Path(name).expanduser()
     if folder.is_dir():
         return folder
     try:
         # A config or weights that are in the cache are used without asking the hub, which may be slow or out of reach.
-        cached = patterns[0] in (CONFIG, _SAFETENSORS) and huggingface_hub.try_to_load_from_cache(name, patterns[0])
+        cached = patterns in (
+            [CONFIG],
+            [TOKENIZER],
+            [_SAFETENSORS, _SHARDS],
+        ) and huggingface_hub.try_to_load_from_cache(name, patterns[0], revision=revision)
         if isinstance(cached, str):
             return pathlib.Path(cached).parent
-        return pathlib.Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=_Bar))
+        return pathlib.Path(
+            huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=patterns, tqdm_class=_Bar)
+        )
     except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
         reason = str(error).strip().partition("\n")[0]
         raise UserError(
             f"Cannot download {name} from the model hub ({reason}). Check the connection; it is needed only once."
-            if name in MODEL_ALIASES.values()
+            if name in REVISIONS
             else f"--model={name} is not a folder, and the hub did not provide it ({reason}). "
             f"Use {', '.join(MODEL_ALIASES)}, a hub name or a folder."
         ) from error
@@ -54,10 +61,10 @@ def fetch(name: str, patterns: list[str]) -> pathlib.Path:
 class Tensors:
     """A checkpoint's weights, read one tensor at a time."""
 
-    def __init__(self, name: str):
-        folder = fetch(name, [_SAFETENSORS, _SHARDS])
+    def __init__(self, name: str, revision: str | None = None):
+        folder = fetch(name, [_SAFETENSORS, _SHARDS], revision)
         self._paths = sorted(folder.glob(_SAFETENSORS)) or sorted(folder.glob(_SHARDS))
-        self._paths = self._paths or sorted(fetch(name, [_PICKLE]).glob(_PICKLE))
+        self._paths = self._paths or sorted(fetch(name, [_PICKLE], revision).glob(_PICKLE))
         if not self._paths:
             raise UserError(f"{name} has neither {_SAFETENSORS} nor {_PICKLE}. Add its weights.")
         self._unpickled = _unpickle(self._paths[0]) if self._paths[0].name == _PICKLE else {}
@@ -96,12 +103,10 @@ def _open(path: pathlib.Path) -> Iterator[safetensors.safe_open]:
 
 def _unpickle(path: pathlib.Path) -> Mapping[str, Any]:
     try:
-        import torch
-    except ImportError as error:
-        raise UserError(f"{path} is in PyTorch's own format. Install the extra `bin`, or PyTorch itself.") from error
-    try:
         # `weights_only` refuses a file that would run code.
         loaded = torch.load(path, map_location="cpu", weights_only=True)
         return {key: value.detach() for key, value in loaded.items()}
+    except ImportError as error:
+        raise UserError(f"{path} is in PyTorch's own format. Install the extra `bin`, or PyTorch itself.") from error
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, AttributeError) as error:
         raise UserError(f"{path} is damaged, or holds more than weights. Download or copy it again.") from error

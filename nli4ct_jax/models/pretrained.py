@@ -11,14 +11,15 @@ from typing import Any
 import jax
 import numpy as np
 from flax import nnx
+lazy import transformers  # Takes seconds, which predicting from a run need not pay.
 
-from nli4ct_jax import files
-from nli4ct_jax.config import MODEL_ALIASES
-from nli4ct_jax.errors import UserError
-from nli4ct_jax.inputs.tokenizer import Tokenizer, control_tokens
+from nli4ct_jax.core import files
+from nli4ct_jax.core.errors import UserError
 from nli4ct_jax.models import families, hub, model, weight_names
+from nli4ct_jax.models.aliases import MODEL_ALIASES, REVISIONS
 from nli4ct_jax.models.config import ClassifierConfig, EncoderConfig, ModelConfig
 from nli4ct_jax.models.encoder import Encoder
+from nli4ct_jax.models.tokenizer import Tokenizer, control_tokens
 
 # Otherwise importing transformers warns that PyTorch, which is not needed, is absent.
 os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
@@ -41,10 +42,13 @@ class Pretrained:
     # NLI checkpoints are far surer on these claims than they are right; at full strength their losses swamp training.
     classifier_scale = 0.5
 
-    def __init__(self, name: str):
+    def __init__(self, name: str, revision: str | None = None):
         """`name` is an alias, a hub name or a folder."""
         self.name = MODEL_ALIASES.get(name, name)
-        written = files.read_json(hub.fetch(self.name, [hub.CONFIG]) / hub.CONFIG)
+        folder = hub.fetch(self.name, [hub.CONFIG], revision or REVISIONS.get(self.name))
+        # The hub's cache names a folder by its commit. The other files come from the same one.
+        self.revision = None if os.path.isdir(os.path.expanduser(self.name)) else folder.name
+        written = files.read_json(folder / hub.CONFIG)
         self.written_config = written if isinstance(written, dict) else {}
         if "type_vocab_size" in self.written_config:  # BioBERT and its like are older than this key.
             self.written_config.setdefault("model_type", "bert")
@@ -52,8 +56,6 @@ class Pretrained:
 
     @functools.cached_property
     def library_config(self) -> Any:
-        import transformers  # Takes seconds, which predicting from a run need not pay.
-
         try:
             return transformers.AutoConfig.for_model(**self.written_config)
         except Exception as error:  # Its validators raise classes of their own.
@@ -67,13 +69,11 @@ class Pretrained:
 
     @functools.cached_property
     def tensors(self) -> hub.Tensors:
-        return hub.Tensors(self.name)
+        return hub.Tensors(self.name, self.revision)
 
     @functools.cached_property
     def library_tokenizer(self) -> Any:
-        import transformers
-
-        folder = hub.fetch(self.name, _TOKENIZER_FILES)
+        folder = hub.fetch(self.name, _TOKENIZER_FILES, self.revision)
         if not any((folder / name).exists() for name in _VOCABULARIES):
             raise UserError(f"{self.name} has no tokenizer. Add its tokenizer.json or vocab.txt.")
         load = functools.partial(transformers.AutoTokenizer.from_pretrained, folder, config=self.library_config)
@@ -109,13 +109,17 @@ class Pretrained:
             self.library_tokenizer.save_pretrained(folder)
             return {path.name: path.read_bytes() for path in pathlib.Path(folder).iterdir()}
 
-    def classifier(self, keep: bool) -> ClassifierConfig:
+    def classifier(self, keep: bool, classes: int = 2) -> ClassifierConfig:
         """The family's classifier; with `keep`, the checkpoint's own if its labels are named as an NLI model's are."""
-        kept = keep and bool(self._nli_rows()) and all(map(self._plain_names.get, self._classifier_tensors().values()))
+        kept = (
+            keep
+            and len(self._nli_rows()) >= classes
+            and all(map(self._plain_names.get, self._classifier_tensors().values()))
+        )
         activation = self.family.classifier_activation
         if kept and self.family.activation_setting:
             activation = getattr(self.library_config, self.family.activation_setting)
-        return ClassifierConfig(activation, kept)
+        return ClassifierConfig(activation, kept, classes)
 
     def load_encoder(self) -> Encoder:
         """The encoder alone."""
@@ -132,7 +136,8 @@ class Pretrained:
         if config.classifier and config.classifier.pretrained:
             for name, tensor in self._classifier_tensors().items():
                 value = self.tensors.read(self._plain_names[tensor]).astype(np.float32)
-                yield name, value[self._nli_rows()] * self.classifier_scale if ".output." in name else value
+                rows = self._nli_rows()[: config.classifier.classes]
+                yield name, value[rows] * self.classifier_scale if ".output." in name else value
 
     def check_weights(self, config: ModelConfig) -> None:
         """Refuses weights that do not fit the model, without reading them."""
@@ -149,10 +154,12 @@ class Pretrained:
             yield name, np.stack(layers, dtype=np.float32).reshape(shapes[name].shape)
 
     def _nli_rows(self) -> list[int]:
-        """The classifier's rows for entailment and contradiction, if any. Only names decide: their order varies."""
+        """The classifier's rows for entailment, contradiction and neutral. Only names decide: their order varies."""
         rows = {str(name).lower(): int(row) for row, name in (self.written_config.get("id2label") or {}).items()}
         against = next((rows[name] for name in ("contradiction", "not_entailment") if name in rows), None)
-        return [rows["entailment"], against] if "entailment" in rows and against is not None else []
+        if "entailment" not in rows or against is None:
+            return []
+        return [rows["entailment"], against, *([rows["neutral"]] if "neutral" in rows else [])]
 
     def _classifier_tensors(self) -> dict[str, str]:
         return {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nli4ct_jax.errors import UserError, some_of
+from nli4ct_jax.core.errors import UserError, some_of
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.families import Family
 from nli4ct_jax.models.layers import ADAPTER_PARAMETERS, ADAPTER_SCALE
@@ -102,15 +102,21 @@ def match(
     return matched
 
 
+def merged(name: str, value: np.ndarray, adapters: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A parameter with its adapter added, if it has one."""
+    module = name.removesuffix(".weight")
+    if f"{module}.up" not in adapters:
+        return value
+    return value + ADAPTER_SCALE * adapters[f"{module}.up"] @ adapters[f"{module}.down"]
+
+
 def to_checkpoint(family: Family, config: ModelConfig, params: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The encoder, with its adapters merged, and its classifier, as a sequence classifier's checkpoint holds them."""
     encoder = {name.removeprefix("encoder."): value for name, value in params.items() if name.startswith("encoder.")}
     thirds: dict[str, dict[int, np.ndarray]] = collections.defaultdict(dict)
     transposed = set()
     for name, layers in sources(family, {name: value.shape for name, value in encoder.items()}).items():
-        value, module = encoder[name], name.removesuffix(".weight")
-        if f"{module}.up" in encoder:
-            value = value + ADAPTER_SCALE * encoder[f"{module}.up"] @ encoder[f"{module}.down"]
+        value = merged(name, encoder[name], encoder)
         if name == "convolution.dense.weight":
             value = value.reshape(len(value), -1, config.encoder.conv_size)
         for source, layer in zip(layers, value if "stacks." in name else [value], strict=True):

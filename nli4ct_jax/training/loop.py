@@ -9,26 +9,25 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
-from nli4ct_jax import files, runtime
-from nli4ct_jax.data.records import Case
-from nli4ct_jax.devices import hosts, sharding
-from nli4ct_jax.devices.feed import Feed
-from nli4ct_jax.errors import UserError
-from nli4ct_jax.inference import calibration, ensemble
-from nli4ct_jax.inference.forward import Network
-from nli4ct_jax.inference.hidden_cache import HiddenCache
-from nli4ct_jax.inference.predictor import Predictor, gold_scores
-from nli4ct_jax.inputs import batching
-from nli4ct_jax.inputs.examples import ABSENT, Example
-from nli4ct_jax.inputs.layouts import Layout, Stage
+from nli4ct_jax.core import files, progress
+from nli4ct_jax.core.claim import Claim
+from nli4ct_jax.core.errors import UserError
+from nli4ct_jax.engine import calibration, ensemble, measures, runtime
+from nli4ct_jax.engine.devices import hosts, sharding
+from nli4ct_jax.engine.devices.feed import Feed
+from nli4ct_jax.engine.forward import Network
+from nli4ct_jax.engine.hidden_cache import HiddenCache
+from nli4ct_jax.engine.inputs import batching
+from nli4ct_jax.engine.inputs.examples import ABSENT, Example
+from nli4ct_jax.engine.inputs.layouts import Layout, Stage
+from nli4ct_jax.engine.predictor import Predictor, gold_scores
+from nli4ct_jax.engine.store import weights
+from nli4ct_jax.engine.store.checkpoints import Checkpoints, DamagedError
+from nli4ct_jax.engine.store.run_folder import RunFolder, RunManifest
 from nli4ct_jax.models.encoder import Compute
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.reporting import plot, progress, scores
-from nli4ct_jax.store import weights
-from nli4ct_jax.store.checkpoints import Checkpoints, DamagedError
-from nli4ct_jax.store.run_folder import RunFolder, RunRecord
-from nli4ct_jax.training import interrupts, readers, start, step
+from nli4ct_jax.training import interrupts, line_readers, plot, start, step
 from nli4ct_jax.training.metrics import MetricsLog, Row
 from nli4ct_jax.training.updates import Updates
 
@@ -51,30 +50,35 @@ class StageTrainer:
     def __init__(
         self,
         folder: RunFolder,
-        record: RunRecord,
+        manifest: RunManifest,
         layout: Layout,
-        train: Sequence[Case],
-        dev: Sequence[Case],
+        train: Sequence[Claim],
+        dev: Sequence[Claim],
         base: Callable[[], Pretrained],
     ):
-        self._folder, self._record, self._layout, self._dev = folder, record, layout, dev
+        self._folder, self._manifest, self._layout, self._dev = folder, manifest, layout, dev
         self._stage, self._config = layout.stage, layout.config
-        compute = Compute(runtime.matmul_dtype(self._config.precision), self._config.remat)
-        self._spec = step.StepConfig.of(self._config, record.models[self._stage], compute)
+        compute = Compute(
+            runtime.matmul_dtype(self._config.precision, manifest.models[self._stage].encoder.width), self._config.remat
+        )
+        self._spec = step.StepConfig.of(self._config, manifest.models[self._stage], compute)
         self._latest_checkpoints = Checkpoints(folder.latest(self._stage))
         self._best_checkpoints = Checkpoints(folder.best(self._stage))
         self._metrics = MetricsLog(folder.metrics)
         self._best = _Best()
         if steps := self._best_checkpoints.steps():
             self._best = _Best(steps[-1], self._best_checkpoints.notes(steps[-1])["score"])
-        made = [(case, example) for case in train for example in layout.training_examples(case)]
+        made = [(claim, example) for claim in train for example in layout.training_examples(claim)]
         # The prior and the readers learn how experts choose lines, which is not how a program does.
-        real = [(case.claim, example) for case, example in made if not case.claim.is_generated]
+        real = [(claim, example) for claim, example in made if not claim.is_generated]
         self._step, self._state, self._frozen = self._resume(base) or self._start(base(), [each for _, each in real])
+        borrowed = self._frozen.keys() - weights.stored_names(self._spec.model)
+        for name in filter(weights.is_matrix, borrowed):  # So that no step casts them again.
+            self._frozen[name] = self._frozen[name].astype(compute.dtype)
         # Rewrites repeat their originals' lines, which the readers would then learn by heart.
         self._labelled_lines = [each for claim, each in real if not claim.rewrite and (each.evidence != ABSENT).any()]
         keeps_all = self._config.partial_windows or not self._stage.gives_verdict
-        keyed = [(case.lines, example) for case, example in made if keeps_all or example.is_whole]
+        keyed = [(claim.texts, example) for claim, example in made if keeps_all or example.is_whole]
         examples = batching.in_pairs(keyed) if self._spec.pair_weight else [example for _, example in keyed]
         self._saved_step = self._step
         self._saved_at = self._clock = time.perf_counter()
@@ -83,7 +87,7 @@ class StageTrainer:
         self._cache = None
         if self._spec.model.frozen_layers:
             copy = jax.tree.map(jax.numpy.copy, self._state.params)  # Training donates the state's own arrays.
-            self._cache = HiddenCache(self._network(copy), record.base_digests[self._stage])
+            self._cache = HiddenCache(self._network(copy), manifest.base_digests[self._stage])
         feed = Feed(examples, self._spec.model, self._cache.read if self._cache else None)
         self._updates = Updates(feed, self._layout.window, self._layout.batch_size, self._config, self._spec)
         self._eval_every = self._config.eval_every or self._updates.schedule.steps_per_epoch
@@ -112,7 +116,7 @@ class StageTrainer:
                 raise interrupts.Interrupted(number)
 
     def _start(self, base: Pretrained, examples: Sequence[Example]) -> tuple[int, step.TrainState, Params]:
-        weights.check_base(self._record, self._stage, base)
+        weights.check_base(self._manifest, self._stage, base)
         params = start.initial(self._spec.model, self._config, base, examples)
         trained = {name: params.pop(name) for name in start.trained_names(self._spec.model, self._config)}
         return 0, step.initial_state(self._spec, trained), params
@@ -132,7 +136,7 @@ class StageTrainer:
                 continue
             log.info("Resuming %s from step %d.", self._stage, number)
             self._latest_checkpoints.keep(2, up_to=number)
-            borrowed = weights.borrowed(self._record, self._stage, base, fsdp)
+            borrowed = weights.borrowed(self._manifest, self._stage, base, fsdp)
             return number, restored["state"], restored["frozen"] | borrowed
         self._latest_checkpoints.keep(1, up_to=0)
         return None
@@ -144,7 +148,7 @@ class StageTrainer:
             Feed(self._labelled_lines, self._spec.model, self._cache.read),
             self._network(self._state.params),
         )
-        fitted = readers.fit(network, feed, self._layout.window, self._config.seed, self._poll)
+        fitted = line_readers.fit(network, feed, self._layout.window, self._config.seed, self._poll)
         self._frozen |= {name: sharding.place(value, self._config.fsdp) for name, value in fitted.items()}
 
     def _train(self) -> None:
@@ -213,13 +217,13 @@ class StageTrainer:
 
     def _score_dev(self) -> None:
         self._log_pending()
-        network, thresholds = self._network(self._state.params), self._record.thresholds
+        network, thresholds = self._network(self._state.params), self._manifest.thresholds
         predictor = Predictor(self._layout, network, thresholds, self._cache)
         # The pipeline's verdict stage is scored on gold evidence, as it is trained: the stages choose independently.
         gold = gold_scores(self._dev) if self._stage == Stage.VERDICT else None
         found = predictor.probabilities(self._dev, gold, self._poll)
         predictions = ensemble.decide(self._dev, ensemble.Member(found, thresholds))
-        dev = scores.measures([case.claim for case in self._dev], predictions)
+        dev = measures.measures(self._dev, predictions)
         deciding = {"evidence": "f1", "verdict": self._config.select_by}
         # AUC is undefined where dev has only one label.
         score = float(np.mean([dev[part].get(name, dev[part]["f1"]) for part, name in deciding.items() if part in dev]))
@@ -233,7 +237,7 @@ class StageTrainer:
             "Step %d: %s %s%s",
             self._step,
             "held-out" if self._config.holdout else "dev",
-            scores.headline(dev),
+            measures.headline(dev),
             " (best)" * (self._best.step == self._step),
         )
         if hosts.is_leader():
@@ -244,11 +248,11 @@ class StageTrainer:
         if not (self._config.holdout and hosts.is_leader()):
             return
         # Read anew, since an earlier stage may have added its own.
-        record, notes = self._folder.record(), self._best_checkpoints.notes(self._best.step)
-        thresholds = {name: notes.get(name, value) for name, value in dataclasses.asdict(record.thresholds).items()}
-        temperature = notes.get("temperature", record.temperature)
-        self._folder.write_record(
-            dataclasses.replace(record, thresholds=ensemble.Thresholds(**thresholds), temperature=temperature)
+        manifest, notes = self._folder.manifest(), self._best_checkpoints.notes(self._best.step)
+        thresholds = {name: notes.get(name, value) for name, value in dataclasses.asdict(manifest.thresholds).items()}
+        temperature = notes.get("temperature", manifest.temperature)
+        self._folder.write_manifest(
+            dataclasses.replace(manifest, thresholds=ensemble.Thresholds(**thresholds), temperature=temperature)
         )
 
     def _save(self) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from etils import epath
 
-from nli4ct_jax import files
-from nli4ct_jax.devices import hosts
+from nli4ct_jax.core import files
+from nli4ct_jax.engine.devices import hosts
 
 Row = dict[str, Any]
 

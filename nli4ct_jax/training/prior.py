@@ -12,7 +12,7 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from nli4ct_jax.inputs.examples import ABSENT, Example
+from nli4ct_jax.engine.inputs.examples import ABSENT, Example
 from nli4ct_jax.models import model
 from nli4ct_jax.models.heads import LinePrior
 from nli4ct_jax.models.model import Params
@@ -27,12 +27,12 @@ def fit(examples: Sequence[Example], seed: int) -> Params:
     labels = np.concatenate([example.evidence for example in examples])
     features = np.concatenate([example.features for example in examples])
     chosen = np.random.default_rng(seed).choice(np.flatnonzero(labels != ABSENT), (_STEPS, _LINES_PER_STEP))
-    fitted = _descend(features[chosen], labels[chosen], jax.random.key(seed))
+    fitted = _optimize(features[chosen], labels[chosen], jax.random.key(seed))
     return {PREFIX + name: value for name, value in model.parameters(fitted).items()}
 
 
 @jax.jit
-def _descend(
+def _optimize(
     features: Float[Array, "steps lines features"], labels: Int[Array, "steps lines"], key: Array
 ) -> LinePrior:
     optimizer = optax.adamw(optax.linear_schedule(_LEARNING_RATE, 0, _STEPS), weight_decay=0.01)

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 import jax
 
-from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.devices import sharding
-from nli4ct_jax.inputs.examples import Example
+from nli4ct_jax.engine.config import TrainConfig
+from nli4ct_jax.engine.devices import sharding
+from nli4ct_jax.engine.inputs.examples import Example
+from nli4ct_jax.engine.store.weights import shapes, stored_names
 from nli4ct_jax.models import model
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.model import Params
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.store.weights import shapes, stored_names
-from nli4ct_jax.training import prior, readers
+from nli4ct_jax.training import line_readers, prior
 
 _EMBEDDING_TABLE = "encoder.embeddings.words"
 
 
 def trained_names(config: ModelConfig, settings: TrainConfig) -> list[str]:
-    frozen = (prior.PREFIX, readers.PREFIX, *[_EMBEDDING_TABLE] * settings.freeze_embeddings)
+    frozen = (prior.PREFIX, line_readers.PREFIX, *[_EMBEDDING_TABLE] * settings.freeze_embeddings)
     return [name for name in stored_names(config) if not name.startswith(frozen)]
 
 

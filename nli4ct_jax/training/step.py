@@ -1,7 +1,7 @@
 """The one train step: a loss that masks absent labels, accumulated over micro-batches, and AdamW.
 
-Its two halves are jitted apart. `gradient` is compiled for each shape of batch, and `descend`, which takes a third of
-the compile time, only once.
+Its two halves are jitted apart. `gradient` is compiled for each shape of batch, and `apply_gradients`, which takes a
+third of the compile time, only once.
 """
 
 import dataclasses
@@ -14,14 +14,14 @@ import optax
 from jax.sharding import AbstractMesh, Mesh, PartitionSpec
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.devices import sharding
-from nli4ct_jax.inputs.batching import Batch
-from nli4ct_jax.inputs.examples import ABSENT
+from nli4ct_jax.engine.config import TrainConfig
+from nli4ct_jax.engine.devices import sharding
+from nli4ct_jax.engine.inputs.examples import ABSENT
 from nli4ct_jax.models import model
+from nli4ct_jax.models.batch import Batch
 from nli4ct_jax.models.config import ModelConfig
 from nli4ct_jax.models.dropout import Dropout
-from nli4ct_jax.models.encoder import Compute, Pass
+from nli4ct_jax.models.encoder import Compute, ForwardOptions
 from nli4ct_jax.models.model import Params
 
 Scalar = Float[Array, ""]
@@ -32,7 +32,7 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-class Dials(NamedTuple):
+class Hyperparameters(NamedTuple):
     """What changes between updates or runs without a new compilation."""
 
     step: Int[ArrayLike, ""]
@@ -64,7 +64,7 @@ class StepConfig:
         return cls(model, compute, mesh, config.fsdp, config.dropout, *weights, config.weight_decay, config.clip_norm)
 
     def optimizer(self) -> optax.GradientTransformation:
-        """AdamW short of its learning rate, which `descend` applies."""
+        """AdamW short of its learning rate, which `apply_gradients` applies."""
         return optax.chain(
             optax.clip_by_global_norm(self.clip_norm) if self.clip_norm else optax.identity(),
             optax.scale_by_adam(),
@@ -82,11 +82,11 @@ class StepConfig:
         return TrainState(sharding.for_parameters(state.params, self.fsdp, self.mesh), self.shares(state.optimizer))
 
 
-def dials(config: TrainConfig, step: int, total_steps: int) -> Dials:
+def hyperparameters(config: TrainConfig, step: int, total_steps: int) -> Hyperparameters:
     """The rates rise linearly over the warm-up, and then fall linearly. Neither end wastes an update at zero."""
     warmup = round(config.warmup * total_steps)
     share = (step + 1) / warmup if step < warmup else (total_steps - step) / (total_steps - warmup)
-    return Dials(step, config.seed, share * config.peak_learning_rate, share * config.head_learning_rate)
+    return Hyperparameters(step, config.seed, share * config.peak_learning_rate, share * config.head_learning_rate)
 
 
 def _placed(config: StepConfig, state: TrainState) -> TrainState:
@@ -100,7 +100,7 @@ def initial_state(config: StepConfig, params: Params) -> TrainState:
 
 @functools.partial(jax.jit, static_argnames="config")
 def gradient(
-    config: StepConfig, params: Params, frozen: Params, update: Batch, dials: Dials
+    config: StepConfig, params: Params, frozen: Params, update: Batch, hyperparameters: Hyperparameters
 ) -> tuple[Params, dict[str, Scalar]]:
     """The gradient and losses of one update, whose arrays have a leading axis of micro-batches.
 
@@ -108,7 +108,7 @@ def gradient(
     """
     counts = tuple(jnp.maximum((labels != ABSENT).sum(), 1) for labels in (update.verdict, update.evidence))
     rows = jnp.arange(update.verdict.size).reshape(update.verdict.shape)
-    shared = (params, frozen, Dropout(config.dropout, dials.seed).at(dials.step), counts)
+    shared = (params, frozen, Dropout(config.dropout, hyperparameters.seed).at(hyperparameters.step), counts)
     if config.fsdp:  # The compiler gathers each layer's weights as it needs them.
         grads, losses = _accumulate(config, None, shared, (update, rows))
         return jax.lax.with_sharding_constraint(grads, config.shares(grads)), losses
@@ -142,8 +142,9 @@ def _accumulate(
     @functools.partial(jax.grad, has_aux=True)
     def share(params: Params, batch: Batch, rows: Int[Array, " rows"]) -> tuple[Scalar, dict[str, Scalar]]:
         net = model.bind(config.model, params | frozen)
-        logits = net(batch, Pass(dataclasses.replace(dropout, rows=rows), config.compute, axis=axis))
-        verdict = _summed_loss(logits.verdict, batch.verdict) / verdicts
+        logits = net(batch, ForwardOptions(dataclasses.replace(dropout, rows=rows), config.compute, axis=axis))
+        # Together these are the cross-entropy of three classes, where a false claim of unknown kind may be either.
+        verdict = (_summed_loss(logits.verdict, batch.verdict) + _summed_loss(logits.neutral, batch.neutral)) / verdicts
         evidence = _summed_loss(logits.evidence, batch.evidence) / lines
         loss = verdict + config.evidence_weight * evidence
         if config.pair_weight and logits.verdict is not None:
@@ -157,12 +158,15 @@ def _accumulate(
 
 
 @functools.partial(jax.jit, static_argnames="config", donate_argnames="state")
-def descend(config: StepConfig, state: TrainState, grads: Params, dials: Dials) -> tuple[TrainState, Scalar]:
+def apply_gradients(
+    config: StepConfig, state: TrainState, grads: Params, hyperparameters: Hyperparameters
+) -> tuple[TrainState, Scalar]:
     """The next state, and the gradient's norm."""
     directions, optimizer = config.optimizer().update(grads, state.optimizer, state.params)
     params = {
         name: x
-        - (dials.head_learning_rate if config.model.is_new_head(name) else dials.learning_rate) * directions[name]
+        - (hyperparameters.head_learning_rate if config.model.is_new_head(name) else hyperparameters.learning_rate)
+        * directions[name]
         for name, x in state.params.items()
     }
     return _placed(config, TrainState(params, optimizer)), optax.tree.norm(grads)

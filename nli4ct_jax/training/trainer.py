@@ -6,21 +6,22 @@ import hashlib
 import logging
 from collections.abc import Sequence
 
-from nli4ct_jax import runtime
-from nli4ct_jax.config import TrainConfig, full_model_name
-from nli4ct_jax.data.folds import hold_out
-from nli4ct_jax.data.records import Case
-from nli4ct_jax.errors import UserError
-from nli4ct_jax.generation.generate import generate
-from nli4ct_jax.generation.rewrites import rewrite
-from nli4ct_jax.inference.ensemble import Thresholds
-from nli4ct_jax.inputs.features import FEATURE_COUNT
-from nli4ct_jax.inputs.layouts import STAGES, Layout, Stage
+from nli4ct_jax.core.claim import Claim
+from nli4ct_jax.core.errors import UserError
+from nli4ct_jax.engine import runtime
+from nli4ct_jax.engine.config import TrainConfig
+from nli4ct_jax.engine.ensemble import Thresholds
+from nli4ct_jax.engine.inputs.features import FEATURE_COUNT
+from nli4ct_jax.engine.inputs.layouts import STAGES, Layout, Stage
+from nli4ct_jax.engine.store import run_folder
+from nli4ct_jax.engine.store.base import open_base
+from nli4ct_jax.engine.store.run_folder import RunFolder, RunManifest
+from nli4ct_jax.models.aliases import full_model_name
 from nli4ct_jax.models.config import AdapterConfig, ModelConfig
 from nli4ct_jax.models.pretrained import Pretrained
-from nli4ct_jax.store import run_folder
-from nli4ct_jax.store.base import open_base
-from nli4ct_jax.store.run_folder import RunFolder, RunRecord
+from nli4ct_jax.training.folds import hold_out
+from nli4ct_jax.training.generation.generate import generate
+from nli4ct_jax.training.generation.rewrites import rewrite
 from nli4ct_jax.training.loop import StageTrainer
 
 _MEMORY_CURE = (
@@ -31,38 +32,58 @@ _MEMORY_CURE = (
 log = logging.getLogger(__name__)
 
 
-def train(config: TrainConfig, train_cases: Sequence[Case], dev_cases: Sequence[Case], out: str) -> None:
-    """Trains the run in the folder `out`, or resumes it. Bad input is refused before anything is written."""
+def train(
+    config: TrainConfig,
+    train_claims: Sequence[Claim],
+    dev_claims: Sequence[Claim],
+    out: str,
+    written: Sequence[Claim] = (),
+) -> None:
+    """Trains the run in the folder `out`, or resumes it. Bad input is refused before anything is written.
+
+    The `written` claims are learned too, but are never held out, and do not teach how experts choose lines.
+    """
     config = dataclasses.replace(config, model=full_model_name(config.model))
-    _check_labels(config, "train", train_cases)
-    _check_labels(config, "dev", dev_cases)
+    _check_labels(config, "train", train_claims)
+    _check_labels(config, "dev", dev_claims)
     folder, stages = RunFolder(out), STAGES[config.mode]
-    digest = _digest([*train_cases, *dev_cases])
-    train_cases, dev_cases = _splits(config, train_cases, dev_cases)
+    digest = _digest(config, [*train_claims, *dev_claims, *written])
+    train_claims, dev_claims = _splits(config, train_claims, dev_claims)
+    train_claims += [dataclasses.replace(claim, is_generated=True) for claim in written]
+    manifest = folder.resumable_manifest(config, digest)
+    revision = manifest.base_revision if manifest else None
     # A resumed run may never need them.
-    bases = {stage: functools.cache(functools.partial(open_base, config.model, stage)) for stage in stages}
-    record = folder.resumable_record(config, digest)
-    tokenizer = folder.tokenizer(record) if record and folder.has_tokenizer() else bases[stages[0]]().tokenizer
+    bases = {stage: functools.cache(functools.partial(open_base, config.model, stage, revision)) for stage in stages}
+    tokenizer = folder.tokenizer(manifest) if manifest and folder.has_tokenizer() else bases[stages[0]]().tokenizer
     layouts = [Layout(stage, config, tokenizer) for stage in stages]
     for layout in layouts:
-        layout.check([*train_cases, *dev_cases])
-    if record is None:
+        layout.check([*train_claims, *dev_claims])
+    if manifest is None:
         models = {layout.stage: model_config(layout, bases[layout.stage]()) for layout in layouts}
         digests = {stage: bases[stage]().tensors.digest for stage in stages if config.adapter_layers}
-        record = RunRecord(run_folder.FORMAT_VERSION, config, digest, tokenizer.control, models, Thresholds(), digests)
+        manifest = RunManifest(
+            run_folder.FORMAT_VERSION,
+            config,
+            digest,
+            tokenizer.control,
+            models,
+            Thresholds(),
+            digests,
+            base_revision=bases[stages[0]]().revision,
+        )
 
     with (
-        folder.training(record, lambda: bases[stages[0]]().description_files()),
+        folder.training(manifest, lambda: bases[stages[0]]().description_files()),
         runtime.explaining_memory(_MEMORY_CURE),
     ):
         for layout in layouts:
             if folder.finished_mark(layout.stage).exists():
                 log.info("The %s stage in %s is already trained.", layout.stage, out)
             else:
-                StageTrainer(folder, record, layout, train_cases, dev_cases, bases[layout.stage]).run()
+                StageTrainer(folder, manifest, layout, train_claims, dev_claims, bases[layout.stage]).run()
 
 
-def _splits(config: TrainConfig, train: Sequence[Case], dev: Sequence[Case]) -> tuple[list[Case], Sequence[Case]]:
+def _splits(config: TrainConfig, train: Sequence[Claim], dev: Sequence[Claim]) -> tuple[list[Claim], Sequence[Claim]]:
     """The claims to learn from, and those that choose the best checkpoint."""
     kept, fold = hold_out(train, config.holdout) if config.holdout else (list(train), [])
     added = rewrite(kept, config.rewrites, config.seed)
@@ -76,7 +97,7 @@ def model_config(layout: Layout, base: Pretrained) -> ModelConfig:
     stage, config, encoder = layout.stage, layout.config, base.encoder_config
     _check_backbone(layout, base)
     has_classifier = stage.gives_verdict and (config.keep_classifier or stage != Stage.JOINT)
-    classifier = base.classifier(config.keep_classifier) if has_classifier else None
+    classifier = base.classifier(config.keep_classifier, classes=2 + config.three_way) if has_classifier else None
     if classifier and config.keep_classifier and not classifier.pretrained:
         log.info("%s has no classifier with NLI's label names, so the verdict starts afresh.", config.model)
     result = ModelConfig(
@@ -110,23 +131,23 @@ def _check_backbone(layout: Layout, base: Pretrained) -> None:
         raise UserError(f"{config.model} has {encoder.depth} layers. Use --adapter_layers={encoder.depth} or less.")
 
 
-def _check_labels(config: TrainConfig, split: str, cases: Sequence[Case]) -> None:
-    for case in cases:
-        if case.claim.label is None:
-            raise UserError(f"Claim {case.claim.id} of the {split} split has no Label. Add it, or remove the claim.")
-    if config.mode != "prompt" and all(case.claim.evidence is None for case in cases):
+def _check_labels(config: TrainConfig, split: str, claims: Sequence[Claim]) -> None:
+    for claim in claims:
+        if claim.label is None:
+            raise UserError(f"Claim {claim.id} of the {split} split has no Label. Add it, or remove the claim.")
+        if not all(claim.texts):
+            raise UserError(f"Claim {claim.id} of the {split} split has no Section_id, which training needs. Add it.")
+    if config.mode != "prompt" and all(claim.evidence is None for claim in claims):
         raise UserError(
             f"--mode={config.mode} learns to select evidence, but the {split} split has no evidence labels (the 2024 "
             "release has none). Use --mode=prompt, which needs only verdicts, or the 2023 release."
         )
 
 
-def _digest(cases: Sequence[Case]) -> str:
+def _digest(config: TrainConfig, claims: Sequence[Claim]) -> str:
     """The same for the same claims and lines, whatever files they came in."""
     digest = hashlib.sha256()
-    for case in cases:
-        claim = case.claim
-        digest.update(
-            ascii((claim.id, claim.statement, claim.section, claim.label, claim.evidence, case.lines)).encode()
-        )
+    for claim in claims:
+        digest.update(ascii((claim.id, claim.text, claim.section, claim.label, claim.evidence, claim.texts)).encode())
+        digest.update(b"neutral" * bool(config.three_way and claim.is_neutral))
     return digest.hexdigest()

@@ -10,22 +10,22 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import numpy as np
 
-from nli4ct_jax import allocator, runtime
-from nli4ct_jax.config import TrainConfig
-from nli4ct_jax.devices import sharding
-from nli4ct_jax.devices.feed import Feed, Indices
-from nli4ct_jax.inputs import batching
-from nli4ct_jax.inputs.batching import Batch
-from nli4ct_jax.inputs.examples import Example
+from nli4ct_jax.core import progress
+from nli4ct_jax.engine import allocator, runtime
+from nli4ct_jax.engine.config import TrainConfig
+from nli4ct_jax.engine.devices import sharding
+from nli4ct_jax.engine.devices.feed import Feed, Indices
+from nli4ct_jax.engine.inputs import batching
+from nli4ct_jax.engine.inputs.examples import Example
+from nli4ct_jax.models.batch import Batch
 from nli4ct_jax.models.model import Params
-from nli4ct_jax.reporting import progress
 from nli4ct_jax.training import step
 from nli4ct_jax.training.step import StepConfig, TrainState
 
 # The tokens that one device holds at once, unless --micro_batch_size says otherwise.
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 8192
 _MOST_COMPILERS = 4  # Each takes host memory.
-_DESCEND = 0  # Stands among the row lengths for the program that all of them share.
+_APPLY_GRADIENTS = 0  # Stands among the row lengths for the program that all of them share.
 
 
 class Updates:
@@ -61,17 +61,17 @@ class Updates:
         self, number: int, state: TrainState, frozen: Params, update: Batch
     ) -> tuple[TrainState, dict[str, jax.Array]]:
         """Starts update `number`, counted from 0. The old `state` is donated to it."""
-        length, dials = update.token_ids.shape[-1], step.dials(self._config, number, self.total)
+        length, hyperparameters = update.token_ids.shape[-1], step.hyperparameters(self._config, number, self.total)
         self.compile([length], state, frozen)
-        grads, losses = self._compiled[length](state.params, frozen, update, dials)
-        state, norm = self._compiled[_DESCEND](state, grads, dials)
+        grads, losses = self._compiled[length](state.params, frozen, update, hyperparameters)
+        state, norm = self._compiled[_APPLY_GRADIENTS](state, grads, hyperparameters)
         return state, {**losses, "gradient_norm": norm}
 
     def compile(
         self, lengths: Iterable[int], state: TrainState, frozen: Params, between: Callable[[], None] = lambda: None
     ) -> None:
         """Compiles what updates of these row lengths still need, side by side: only tracing holds Python's lock."""
-        missing = [key for key in (_DESCEND, *lengths) if key not in self._compiled]
+        missing = [key for key in (_APPLY_GRADIENTS, *lengths) if key not in self._compiled]
         if not missing:
             return
         jax.block_until_ready(state)  # So that the work before is not timed as compilation.
@@ -89,15 +89,15 @@ class Updates:
         self.compile_seconds += time.perf_counter() - start
 
     def _lowered(self, key: int, state: TrainState, frozen: Params) -> jax.stages.Lowered:
-        dials = step.dials(self._config, 0, self.total)
-        if key != _DESCEND:
+        hyperparameters = step.hyperparameters(self._config, 0, self.total)
+        if key != _APPLY_GRADIENTS:
             filler = self.feed.batch(np.zeros(0, int), self._split(key), key)
-            return step.gradient.lower(self._spec, state.params, frozen, filler, dials)
+            return step.gradient.lower(self._spec, state.params, frozen, filler, hyperparameters)
         places = self._spec.shares(state.params)
         grads = {
             name: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=places[name]) for name, x in state.params.items()
         }
-        return step.descend.lower(self._spec, state, grads, dials)
+        return step.apply_gradients.lower(self._spec, state, grads, hyperparameters)
 
     def _first_epoch(self) -> Iterator[Indices]:
         return itertools.islice(self.schedule.updates(), min(self.total, self.schedule.steps_per_epoch))

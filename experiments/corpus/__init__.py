@@ -1,0 +1,1 @@
+"""Model-written, model-labelled training claims. README.md is their data card."""

@@ -1,0 +1,1 @@
+"""Checks a claim: parts, retrieval, arithmetic, reading by the model, and their combination."""

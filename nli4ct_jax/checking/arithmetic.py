@@ -1,0 +1,285 @@
+"""Compares a part's figures with the rows that were retrieved for it. It answers or abstains, and shows its work."""
+
+import dataclasses
+import enum
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from nli4ct_jax.checking import arms, units
+from nli4ct_jax.checking.figures import Figure, Role, figures_in
+from nli4ct_jax.checking.quantities import TOTAL, Quantity, quantities_of
+from nli4ct_jax.checking.rows import Row, arm_name
+from nli4ct_jax.core.trial import ELIGIBILITY, Topic
+
+# A figure that sets one arm against another has such words before it, or after it.
+_CONTRAST_BEFORE = re.compile(r"(?:differen\w+[^\d]{0,40}|\b(?:by|reduction of|increase of|gain of)(?: [a-z]+){0,3} )$")
+_CONTRAST_AFTER = re.compile(
+    r"%?(?: [\w/-]+){0,2} (?:more|less|fewer|[a-z]+er than|higher|lower|longer|shorter|sooner|reduction)\b"
+)
+_NEGATION = re.compile(r"\b(?:not|no|never|without|free|alive|surviv\w+|remain\w*)\b|\bnon-")
+# Which of the numbers that a row states a figure may be, beside those of its own role.
+_KIN = {
+    Role.VALUE: (Role.SIZE, Role.LIMIT, Role.SPREAD, Role.RATIO),
+    Role.PERCENT: (Role.LIMIT, Role.SPREAD),
+    Role.SIZE: (Role.VALUE,),
+    Role.LIMIT: (Role.VALUE,),
+    Role.RATIO: (Role.VALUE,),
+}
+DOSED = (Topic.ARM, Topic.TREATMENT)
+_ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
+# A month is four weeks to many who write of doses.
+_TIME_SLACK = 0.09
+
+
+class Answer(enum.Enum):
+    MATCHES = enum.auto()
+    CONFLICTS = enum.auto()
+    OPEN = enum.auto()  # It is to be set against a criterion or counted from prose, which is the model's to do.
+    UNACCOUNTED = enum.auto()
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    figure: Figure
+    answer: Answer
+    row: Row | None = None
+    record: str = ""  # The record's side of the working.
+    arm: str = ""  # That the part gives the figure to.
+    is_swapped: bool = False  # Whether it is another arm's figure in the same row.
+
+    def __str__(self) -> str:
+        bound = {"~": "about ", "<": "under ", ">": "over "}.get(self.figure.bound, "")
+        said = units.shown(self.figure.text, self.figure.unit)
+        return f"claim {bound}{said}{f' for {self.arm}' * bool(self.arm)}, record {self.record or 'has no such figure'}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Sentence:
+    """A part's text, with what decides the arms that its figures belong to."""
+
+    text: str
+    preceding: str = ""
+    other_names: Sequence[Sequence[str]] = ()
+
+    def named_arms(self, row: Row) -> list[arms.Mention]:
+        return arms.mentions(self.text, _arms(row), self.other_names) if len(_arms(row)) > 1 else []
+
+    def usual_order(self, row: Row) -> list[str]:
+        """That of the last sentence before this one that named both of two arms."""
+        if len(_arms(row)) == 2:
+            for sentence in reversed(re.split(r"\.\s+(?=[A-Z])", self.preceding)[-8:]):
+                order = dict.fromkeys(each.arm for each in arms.mentions(sentence, _arms(row), self.other_names))
+                if len(order) == 2:
+                    return list(order)
+        return []
+
+
+def compare(sentence: Sentence, rows: Sequence[Row]) -> list[Comparison]:
+    """One for each figure that asserts something. `rows` are best first, and the first is what the part is about."""
+    figures = [figure for figure in figures_in(sentence.text) if figure.role != Role.LABEL]
+    owners = {row: _owners(sentence, figures, row) for row in rows}
+
+    def candidates(figure: Figure) -> Iterator[_Candidate]:
+        is_contrast = _is_contrast(figure, sentence.text)
+        for row in rows:
+            owner = "" if is_contrast and figure.role == Role.MULTIPLE else owners[row].get(figure, "")
+            for each in quantities_of(row):
+                is_meant = is_contrast or not each.is_contrast or (each.is_stated and each.role == Role.VALUE)
+                if (
+                    is_meant
+                    and (not each.is_complement or _NEGATION.search(sentence.text))
+                    and (not owner or each.arm in ("", owner))
+                ):
+                    yield _Candidate(each, row, owner)
+
+    offered = {figure: list(candidates(figure)) for figure in figures}
+    found = [
+        _phase(figure, rows) if figure.role == Role.PHASE else _match(figure, offered[figure]) for figure in figures
+    ]
+    subjects = [*rows[:1], *(each.row for each in found if each and each.row)]
+    is_criterion = any(row.lines[0].section == ELIGIBILITY for row in rows[:2])
+    return [
+        each
+        or _other_dose(figure, sentence.text, rows)
+        or _mismatch(figure, offered[figure], subjects, is_criterion, _is_contrast(figure, sentence.text))
+        for figure, each in zip(figures, found, strict=True)
+    ]
+
+
+def is_slip(comparisons: Sequence[Comparison]) -> bool:
+    """Whether the figures alone show a conflict in the very row that is meant.
+
+    They do if a named drug has another dose, if two stand under each other's arms, or if one is wrong among others that
+    match the same row. Where more are wrong, they are as likely to be of another population or time point.
+    """
+    for row in {each.row for each in comparisons if each.answer == Answer.CONFLICTS}:
+        own = [each for each in comparisons if each.row is row]
+        wrong = [each for each in own if each.answer == Answer.CONFLICTS]
+        right = [each for each in own if each.answer == Answer.MATCHES and is_telling(each.figure)]
+        is_placed = wrong[0].arm or wrong[0].figure.role in (Role.RATIO, Role.LIMIT, Role.P_VALUE)
+        if row and row.topic in DOSED:
+            return True
+        if sum(each.is_swapped for each in wrong) > 1 or (
+            len(wrong) == 1 and is_placed and len(right) > (not wrong[0].arm)
+        ):
+            return True
+    return False
+
+
+def dose_of_same_drug(figure: Figure, text: str, row: Row) -> str | None:
+    """The dose that a row gives right after the name that a figure in milligrams follows, as in "lenvatinib 20 mg"."""
+    drug = re.search(r"([A-Za-z]{6,})(?<!ed)(?<!ing)[ ,(]+(?:at )?$", text[: figure.start])
+    if not (drug and figure.unit == "mg" and row.topic in DOSED):
+        return None
+    found = re.search(
+        rf"{drug[1]}[ ,:(]+(?:at |dose |of )*(\d[\d.]* ?mg)\b(?!/d)", f"{row.context}: {row.name}", re.IGNORECASE
+    )
+    # "10 mg daily" may be "5 mg twice a day", and 750 mg/m2 is not 750 mg.
+    is_alike = found and text[figure.end :].lstrip().startswith("mg/") == found.string[found.end() :].startswith("/")
+    return found[1] if found and is_alike else None
+
+
+def is_telling(figure: Figure) -> bool:
+    """Whether it has enough digits that a match is unlikely to be chance."""
+    return not figure.bound and len(re.sub(r"\D", "", figure.text).lstrip("0")) > 1
+
+
+class _Candidate(NamedTuple):
+    quantity: Quantity
+    row: Row
+    owner: str  # The row's arm that the part gives the figure to.
+
+
+def _is_contrast(figure: Figure, text: str) -> bool:
+    before, after = text[: figure.start][-60:], text[figure.end :]
+    return figure.role in (Role.RATIO, Role.MULTIPLE) or bool(
+        _CONTRAST_BEFORE.search(before) or _CONTRAST_AFTER.match(after)
+    )
+
+
+def _arms(row: Row) -> list[str]:
+    is_by_arm = row.is_tabular and row.topic != Topic.ANALYSIS
+    return [arm_name(cell) for cell in row.cells if not cell.is_total] if is_by_arm else []
+
+
+def _owners(sentence: Sentence, figures: Sequence[Figure], row: Row) -> dict[Figure, str]:
+    if len(_arms(row)) < 2:
+        return {}
+    named = sentence.named_arms(row)
+    owners: dict[Figure, str] = {}
+    own = [each for each in quantities_of(row) if each.arm]
+    free = [figure for figure in figures if not any(arm.start <= figure.start < arm.end for arm in named)]
+    for role in (Role.VALUE, Role.PERCENT, Role.SIZE):
+        values = [each for each in free if each.role == role and any(_is_like(each, quantity) for quantity in own)]
+        is_pair = len(values) == 2 and re.search(r"\bv(?:s|ersus)\b|respectively", sentence.text[values[0].end :])
+        owners |= arms.assign(sentence.text, values, named, sentence.usual_order(row) if is_pair and not named else ())
+    return owners
+
+
+def _is_like(figure: Figure, quantity: Quantity) -> bool:
+    """Whether they are of one kind, so that they must agree if they are of the same thing."""
+    if figure.role != quantity.role or units.factor(quantity.unit, figure.unit) is None:
+        return False
+    return figure.role != Role.VALUE or not figure.unit or bool(quantity.unit)
+
+
+def _fits(figure: Figure, quantity: Quantity, loosely: bool = False) -> bool:
+    factor = units.factor(quantity.unit, figure.unit)
+    if factor is None:
+        return False
+    value, slack = quantity.value * factor, quantity.slack * factor * (abs(quantity.value) >= 20 * quantity.slack)
+    if factor != 1 and figure.unit in units.TIMES:
+        slack = _TIME_SLACK * abs(value) * (not quantity.is_stated)
+    if figure.role == Role.P_VALUE and quantity.bound:
+        return _fits_bound(figure, quantity, loosely)
+    if figure.bound in ("<", ">") and not quantity.is_stated:  # A bound that the record sets is quoted, not met.
+        figure = dataclasses.replace(figure, bound="")
+    # A fall of 3 is a change of -3, and an analysis may subtract either arm from the other.
+    signs = (1, -1) if value < 0 or (figure.value < 0 and quantity.role != Role.PERCENT) else (1,)
+    return any(
+        not figure.rejects(sign * value, slack) if loosely else figure.accepts(sign * value, slack) for sign in signs
+    )
+
+
+def _fits_bound(figure: Figure, quantity: Quantity, loosely: bool) -> bool:
+    """Where the record gives only a bound, a tighter one on the same side is neither backed nor in conflict."""
+    side = 1 if quantity.bound == "<" else -1
+    margin = side * (quantity.value - figure.value)  # Positive where the figure lies within the record's bound.
+    if figure.bound == quantity.bound:
+        return loosely or margin <= 0
+    return (loosely and margin > 0) if figure.bound in ("<", ">") else margin >= 0
+
+
+def _match(figure: Figure, candidates: Sequence[_Candidate]) -> Comparison | None:
+    own = (each for each in candidates if each.quantity.role == figure.role)
+    # Only a figure that is given exactly may stand in another role, as a percentage does in "fell by 1.2 points".
+    kin = (each for each in candidates if not figure.bound and _is_kin(figure, each))
+    for quantity, row, _ in itertools.chain(own, kin):
+        is_title = not (quantity.is_stated or quantity.arm or quantity.is_contrast)
+        # A bare number is not the length of a time frame, nor the dose in an arm's name.
+        is_other = is_title and row.is_tabular and quantity.unit and not figure.unit
+        if not is_other and _fits(figure, quantity):
+            return Comparison(figure, Answer.MATCHES, row, _working(quantity, row))
+    return None
+
+
+def _is_kin(figure: Figure, candidate: _Candidate) -> bool:
+    quantity, row, _ = candidate
+    if (figure.role, quantity.role) == (Role.VALUE, Role.PERCENT):
+        return not figure.unit and not (row.cells and row.cell.is_count)
+    return quantity.role in _KIN.get(figure.role, ())
+
+
+def _mismatch(
+    figure: Figure, candidates: Sequence[_Candidate], subjects: Sequence[Row], is_criterion: bool, is_contrast: bool
+) -> Comparison:
+    """The figure is set against the best row that has its kind of number, in a table that the part is about."""
+    tables = {row.cell.table if row.cells else row for row in subjects}
+    rivals = [
+        each
+        for each in candidates
+        if (each.quantity.is_stated or figure.role == Role.MULTIPLE)
+        and _is_like(figure, each.quantity)
+        and (each.row.cell.table if each.row.cells else each.row) in tables
+    ]
+    if not rivals:
+        is_open = (
+            (is_criterion and figure.unit != "mg")
+            or figure.role == Role.MULTIPLE
+            or figure.text[0].isalpha()
+            or bool(figure.bound)
+        )
+        return Comparison(figure, Answer.OPEN if is_open else Answer.UNACCOUNTED)
+    # An arm's own value is what a figure most likely is, unless it says that it is a difference.
+    _, row, owner = min(rivals, key=lambda each: each.quantity.is_contrast != is_contrast)
+    stated = [each.quantity for each in rivals if each.row is row]
+    others = (each for each in quantities_of(row) if each.is_stated and each.arm not in ("", owner, TOTAL))
+    is_swapped = (
+        bool(owner) and not figure.bound and any(_is_like(figure, each) and _fits(figure, each) for each in others)
+    )
+    is_near = any(_fits(figure, each, loosely=True) for each in stated)
+    nearest = min(stated, key=lambda each: abs(abs(each.value) - abs(figure.value)))
+    return Comparison(
+        figure, Answer.OPEN if is_near else Answer.CONFLICTS, row, _working(nearest, row), owner, is_swapped
+    )
+
+
+def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
+    doses = ((row, dose_of_same_drug(figure, text, row)) for row in rows if not figure.bound)
+    return next((Comparison(figure, Answer.CONFLICTS, row, dose) for row, dose in doses if dose), None)
+
+
+def _phase(figure: Figure, rows: Sequence[Row]) -> Comparison:
+    said = {_ROMAN.get(each, each) for each in re.findall(r"[1-4]|IV|I+", figure.text[6:].upper())}
+    for row in rows:
+        if row.topic == Topic.PHASE and row.cells:
+            answer = Answer.MATCHES if said & set(row.cell.value.split("/")) else Answer.CONFLICTS
+            return Comparison(figure, answer, row, f"phase {row.cell.value}")
+    return Comparison(figure, Answer.OPEN)
+
+
+def _working(quantity: Quantity, row: Row) -> str:
+    is_named = quantity.arm and len(row.cells) > 1
+    return quantity.working + (f" {TOTAL}" if quantity.arm == TOTAL else f" for {quantity.arm}" if is_named else "")

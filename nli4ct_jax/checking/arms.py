@@ -1,0 +1,107 @@
+"""Finds which arms a sentence names, and which arm it gives each figure to."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+
+from nli4ct_jax.checking.figures import Figure, figures_in
+from nli4ct_jax.checking.words import fold
+
+_TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?|[^\w\s]")
+_GENERIC = frozenset("arm group cohort patient participant subject treatment the of in to with and or a".split())  # noqa: SIM905
+_JOINERS = frozenset(["plus", "+", "-", "/", "mg"])
+_DOSE = re.compile(r"\b(high|higher|highest|top|low|lower|lowest)[- ](?:[\w-]+ ){0,2}dose\b", re.IGNORECASE)
+_LEADS_TO_ARM = re.compile(
+    r"%?(?: (?!and\b|vs\b|versus\b|compared\b|than\b)[a-z]+| \([^)]*\)){0,4}"
+    r" (?:with|in|to|on|for|among|given|receiving|received)(?: the)? "
+)
+_COMPARATOR = re.compile(
+    r"\b(?:than|compared (?:with|to)|relative to|versus|vs\.?)(?: (?:with|in|on|for|the|those|patients|given))* $",
+    re.IGNORECASE,
+)
+_SHORTEST_PREFIX = 4
+_CONTROL = frozenset(["placebo", "control", "sham"])
+
+
+@dataclasses.dataclass(frozen=True)
+class Mention:
+    arm: str
+    start: int
+    end: int
+
+
+def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[str]] = ()) -> list[Mention]:
+    """Each run of words from the arms' titles that fits one arm better than any other."""
+    usual = {fold(name): fold(names[0]) for names in other_names for name in names if " " not in name + names[0]}
+
+    def spelled(token: str) -> str:
+        return usual.get(fold(token), fold(token))
+
+    titles = {
+        arm: {spelled(token) for token in _TOKEN.findall(arm) if token.isalnum() or "." in token[1:]} - _GENERIC
+        for arm in arms
+    }
+    controls = [arm for arm, title in titles.items() if title & _CONTROL]
+    known = set().union(*titles.values(), ["control"] * (len(controls) == 1))
+
+    def title_word(token: str) -> str:
+        """A title may cut a word short, as "Exen" does."""
+        word = spelled(token)
+        cut = (word[:length] for length in range(len(word) - 3, _SHORTEST_PREFIX - 1, -1) if word.isalpha())
+        return word if word in known else next((each for each in cut if each in known), word)
+
+    runs: list[list[re.Match[str]]] = [[]]
+    for token in _TOKEN.finditer(sentence):
+        if title_word(token[0]) in known:
+            runs[-1].append(token)
+        elif token[0] not in _JOINERS and runs[-1]:
+            runs.append([])
+    found = list(_by_dose(sentence, arms))
+    for run in filter(None, runs):
+        said = {title_word(token[0]) for token in run}
+        is_alone = bool(re.match(r"[ -](?:alone|only|monotherapy)\b", sentence[run[-1].end() :]))
+        if all(word[0].isdigit() for word in said) and not sentence[run[-1].end() :].lstrip(" -").startswith("mg"):
+            continue
+        most = max(len(said & title) for title in titles.values())
+        best = controls if not most else [arm for arm, title in titles.items() if len(said & title) == most]
+        # "Docetaxel" is the arm that has nothing else, unless all arms have it and it is only their background.
+        if len(best) > 1 and (is_alone or len(best) < len(arms)):
+            best = [arm for arm in best if titles[arm] - {"alone", "only", "monotherapy"} <= said | _CONTROL]
+        if len(best) == 1:
+            found.append(Mention(best[0], run[0].start(), run[-1].end()))
+    return sorted(found, key=lambda mention: mention.start)
+
+
+def assign(
+    sentence: str, values: Sequence[Figure], named: Sequence[Mention], usual_order: Sequence[str] = ()
+) -> dict[Figure, str]:
+    """The arm of each of `values`, which are all of one kind, where the sentence leaves no doubt of it."""
+    if named and values and _COMPARATOR.search(sentence, 0, named[0].start) and named[0].end <= values[0].start:
+        # What is compared with comes first in "compared with placebo", but its figure comes last, if at all.
+        named = [*named[1:], named[0]] if len({mention.arm for mention in named}) > 1 else []
+        named = named[:-1] if len(values) == 1 else named
+        usual_order = ()
+    order = [mention.arm for mention in named]
+    distinct = list(dict.fromkeys(order))
+    for arms in (distinct, order) if named else (list(usual_order),):
+        if len(arms) == len(values):
+            return dict(zip(values, arms, strict=True))
+    if len(distinct) == 1 and len(values) == 2 and named[0].end <= values[1].start:
+        is_own = _LEADS_TO_ARM.fullmatch(sentence, values[0].end, max(named[0].start, values[0].end))
+        if is_own or named[0].end <= values[0].start:
+            return {values[0]: distinct[0]}  # As in "with A it was 8.7 vs 7.9".
+    return {
+        value: mention.arm
+        for value in values
+        for mention in named
+        if value.end <= mention.start and _LEADS_TO_ARM.fullmatch(sentence, value.end, mention.start)
+    }
+
+
+def _by_dose(sentence: str, arms: Sequence[str]) -> Iterator[Mention]:
+    """As "the higher dose" names an arm."""
+    doses = {arm: [each.value for each in figures_in(arm) if each.unit in ("mg", "ug")] for arm in arms}
+    dosed = sorted((arm for arm in arms if doses[arm] and "placebo" not in arm.lower()), key=doses.__getitem__)
+    if len(dosed) > 1 and len({tuple(doses[arm]) for arm in dosed}) == len(dosed):
+        for found in _DOSE.finditer(sentence):
+            yield Mention(dosed[0 if found[1].lower().startswith("low") else -1], *found.span())

@@ -1,0 +1,52 @@
+"""From what arithmetic and the model say of each part to one finding."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from nli4ct_jax.checking.arithmetic import Answer, is_slip
+from nli4ct_jax.checking.premise import Premise
+from nli4ct_jax.core.finding import Status
+
+# How sure retrieval may be that no row bears on a part: so sure that the model is not asked, or that it is doubted.
+SILENT, _DOUBTFUL = 0.998, 0.7
+# A false "supported" is the worst error, and a false "contradicted", which accuses an author, the next.
+_SUPPORTED, _CONTRADICTED, _NOT_MENTIONED = 0.75, 0.6, 0.5
+
+
+class Reading(NamedTuple):
+    """The model's probabilities for a part."""
+
+    entailment: float
+    contradiction: float
+    neutral: float
+
+
+def figures_agree(premises: Iterable[Premise]) -> bool | None:
+    """What arithmetic says of a part: None where it has no figure, or some are neither matched nor in conflict."""
+    answers = {comparison.answer for each in premises for comparison in each.comparisons}
+    return False if Answer.CONFLICTS in answers else True if answers == {Answer.MATCHES} else None
+
+
+def part_status(reading: Reading, premises: Collection[Premise]) -> Status:
+    """Arithmetic says whether figures agree, and the model whether they are figures of the same thing."""
+    answers = [comparison.answer for each in premises for comparison in each.comparisons]
+    silence = min(each.silence for each in premises)
+    if silence < _DOUBTFUL and any(is_slip(each.comparisons) for each in premises):
+        return Status.CONTRADICTED
+    if reading.neutral >= _NOT_MENTIONED:
+        is_backed = answers.count(Answer.MATCHES) > 1 and silence < _DOUBTFUL
+        return Status.PARTLY_SUPPORTED if is_backed else Status.NOT_MENTIONED
+    if silence >= _DOUBTFUL:  # The model has decided on rows that may well be beside the point.
+        return Status.UNCERTAIN
+    if reading.contradiction >= _CONTRADICTED:
+        return Status.CONTRADICTED
+    if reading.entailment < _SUPPORTED or Answer.CONFLICTS in answers:
+        return Status.UNCERTAIN
+    return Status.PARTLY_SUPPORTED if Answer.UNACCOUNTED in answers else Status.SUPPORTED
+
+
+def claim_status(parts: Sequence[Status]) -> Status:
+    found = set(parts)
+    if len(found) == 1:
+        return parts[0]
+    return next((each for each in (Status.CONTRADICTED, Status.UNCERTAIN) if each in found), Status.PARTLY_SUPPORTED)

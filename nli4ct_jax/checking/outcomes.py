@@ -1,0 +1,59 @@
+"""Tells which of a trial's registered outcomes a sentence or a phrase names."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from nli4ct_jax.checking import words
+from nli4ct_jax.core.trial import Cell
+from nli4ct_jax.engine.sentence_encoder import SentenceEncoder
+from nli4ct_jax.sources import abbreviations
+
+# Words with which registries frame any outcome's title.
+_FRAMING_WORDS = """a an and any as assessed at baseline by change during experienced experiencing for from in least
+measured mean median number of on one or participants patients per percent percentage proportion rate score subjects
+the to total using version week month day year who with adjudicated incidence occurrence"""
+_FRAME = frozenset(words.words(_FRAMING_WORDS))
+_QUALIFIER = re.compile(
+    r"\s(?:as (?:assessed|measured|determined)|according to|assessed|based on|using|per|by)\s.*|\([^)]*\)",
+    re.IGNORECASE,
+)
+# Of a title's telling words, the share that a sentence must have; and the cosine from which two phrases mean the same.
+_NAMED, _SAME_MEANING = 0.75, 0.55
+_STEM = 6
+
+
+class OutcomeMatcher:
+    def __init__(self, outcomes: Sequence[Cell], encoder: SentenceEncoder, defined: Mapping[str, str]):
+        """`defined` are the text's abbreviations."""
+        self._outcomes, self._encoder = outcomes, encoder
+        self._defined = abbreviations.definitions(" ; ".join(each.measure for each in outcomes)) | dict(defined)
+        self._terms = [
+            self._telling(_QUALIFIER.sub(" ", each.measure)) or self._telling(each.measure) for each in outcomes
+        ]
+        self._vectors = encoder.vectors([self._spelled_out(each.measure) for each in outcomes])
+
+    def named_in(self, sentence: str) -> set[Cell]:
+        """Those whose titles' telling words are nearly all in the sentence."""
+        said = self._telling(" ".join([sentence, *(name for _, name in words.clinical_names(sentence))]))
+        pairs = zip(self._outcomes, self._terms, strict=True)
+        return {outcome for outcome, terms in pairs if terms and len(terms & said) >= _NAMED * len(terms)}
+
+    def meant_by(self, phrase: str) -> set[Cell]:
+        """For a phrase that is an outcome's name. A primary one is preferred, so that doubt accuses nobody."""
+        closeness = self._vectors @ self._encoder.vectors([self._spelled_out(phrase)])[0]
+        named = self.named_in(phrase)
+        if not named:
+            near = np.flatnonzero((closeness >= _SAME_MEANING) & (closeness >= closeness.max() - 0.1))
+            named = {self._outcomes[place] for place in near.tolist()}
+        primary = {outcome for outcome in named if outcome.rank == "primary"}
+        return primary or set(sorted(named, key=lambda outcome: closeness[self._outcomes.index(outcome)])[-1:])
+
+    def _spelled_out(self, text: str) -> str:
+        return re.sub(r"\b([A-Z][\w-]*?)s?\b", lambda word: self._defined.get(word[1], word[0]), text)
+
+    def _telling(self, text: str) -> set[str]:
+        return {
+            word[:_STEM] for word in words.words(self._spelled_out(text)) if word not in _FRAME and word[0].isalpha()
+        }

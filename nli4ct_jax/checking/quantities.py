@@ -1,0 +1,169 @@
+"""The numbers that a row gives, and those that a reader derives from it."""
+
+import dataclasses
+import functools
+import itertools
+import re
+from collections.abc import Iterator
+
+from nli4ct_jax.checking import units
+from nli4ct_jax.checking.figures import Role, figures_in, number_of
+from nli4ct_jax.checking.rows import Row, arm_name
+from nli4ct_jax.core.trial import Cell, Topic
+
+TOTAL = "in total"
+_MOST_ARMS_TO_PAIR = 6
+_SIGNIFICANCE = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Quantity:
+    role: Role
+    value: float
+    slack: float
+    working: str  # How it is written, or worked out.
+    unit: str = ""
+    arm: str = ""  # An arm's name, TOTAL, or "" where it is of no one arm.
+    is_stated: bool = True  # Whether it is what the row is there to say. Only then can a figure conflict with it.
+    is_contrast: bool = False  # Whether it sets one arm against another.
+    is_complement: bool = False  # Whether it counts those whom the row does not.
+    bound: str = ""
+
+
+@functools.lru_cache(maxsize=4096)
+def quantities_of(row: Row) -> tuple[Quantity, ...]:
+    """All that a figure may be: what the row states, what follows from it, and the numbers in its titles."""
+    if not row.is_tabular:
+        return (*stated_quantities(row), *_written(row.context))
+    if row.topic == Topic.ANALYSIS:
+        return (*stated_quantities(row), *_written(f"{row.context} ; {row.lines[0].text}"))
+    titles = " ; ".join([row.context, row.name, row.cell.time_frame, *(arm for cell in row.cells for arm in cell.arms)])
+    return (*stated_quantities(row), *_contrasts(row), *_written(titles))
+
+
+def stated_quantities(row: Row) -> list[Quantity]:
+    if row.topic == Topic.ANALYSIS:
+        return list(_analysis(row.cell))
+    if row.is_tabular or (row.cells and row.cell.is_count):
+        return [*(quantity for cell in row.cells for quantity in _cell(cell)), *_totals(row)]
+    return list(_written(row.name, is_stated=row.topic == Topic.SITES))
+
+
+def level(cell: Cell) -> float | None:
+    """What arms are compared by: the share where the value is a count of a known number, and else the value."""
+    number = number_of(cell.value)
+    return number and (100 * number[0] / cell.denominator if cell.is_count and cell.denominator else number[0])
+
+
+def is_significant(cell: Cell) -> bool | None:
+    """By an analysis's p value, or else by whether its interval holds no effect."""
+    if p := number_of(cell.p_value):
+        if cell.p_value.startswith((">", "<")):
+            is_below = cell.p_value.startswith("<")
+            return is_below if (p[0] <= _SIGNIFICANCE if is_below else p[0] >= _SIGNIFICANCE) else None
+        return p[0] < _SIGNIFICANCE
+    low, high = map(number_of, cell.interval)
+    if not (low and high and len(cell.arms) > 1 and "95" in cell.dispersion):
+        return None
+    return not low[0] <= is_ratio(cell) <= high[0]
+
+
+def is_ratio(cell: Cell) -> bool:
+    return bool(re.search(r"\bratios?\b|hazard|relative risk|\b[HOR]R\b", cell.statistic, re.IGNORECASE))
+
+
+def _unit(cell: Cell) -> str:
+    return units.PEOPLE if cell.is_count else units.unit_at(cell.unit)
+
+
+def _is_percent(unit: str) -> bool:
+    return bool(re.search("%|percent", unit, re.IGNORECASE))
+
+
+def _written(text: str, is_stated: bool = False) -> Iterator[Quantity]:
+    for each in figures_in(text):
+        role = Role.VALUE if each.role == Role.LABEL else each.role
+        yield Quantity(
+            role, each.value, 0, units.shown(each.text, each.unit), each.unit, is_stated=is_stated, bound=each.bound
+        )
+
+
+def _cell(cell: Cell) -> Iterator[Quantity]:
+    arm, unit = arm_name(cell), _unit(cell)
+    is_percent = not cell.is_count and _is_percent(cell.unit)
+    is_fraction = not is_percent and bool(re.search("proportion|probability", cell.unit, re.IGNORECASE))
+    if cell.denominator:
+        yield Quantity(Role.SIZE, cell.denominator, 0, str(cell.denominator), units.PEOPLE, arm)
+    main = Role.PERCENT if is_percent else Role.VALUE
+    for role, written in (
+        (main, cell.value),
+        (Role.SPREAD, cell.spread),
+        *((Role.LIMIT, each) for each in cell.interval),
+    ):
+        if not (number := number_of(written)):
+            continue
+        value, slack = number[0], 0 if cell.is_count else number[1]
+        yield Quantity(
+            role,
+            value,
+            slack,
+            f"{written}%" if is_percent else units.shown(written, unit),
+            "" if is_percent else unit,
+            arm,
+        )
+        if is_fraction and value <= 1:
+            yield Quantity(Role.PERCENT if role == main else role, 100 * value, 100 * slack, written, arm=arm)
+    if (share := level(cell)) is None or not cell.denominator:
+        return
+    if cell.is_count:
+        yield Quantity(Role.PERCENT, share, 0, f"{cell.value}/{cell.denominator} = {share:.1f}%", arm=arm)
+        yield Quantity(
+            Role.PERCENT, 100 - share, 0, f"100% - {share:.1f}%", arm=arm, is_stated=False, is_complement=True
+        )
+    elif is_percent and cell.statistic == "Number":
+        count = share * cell.denominator / 100
+        yield Quantity(Role.VALUE, count, 0, f"{cell.value}% of {cell.denominator}", units.PEOPLE, arm, is_stated=False)
+
+
+def _totals(row: Row) -> Iterator[Quantity]:
+    counts = [int(cell.value) for cell in row.cells if cell.is_count and cell.value.isdecimal() and not cell.is_total]
+    if len(counts) < 2 or len(counts) < len(row.cells):
+        return
+    yield Quantity(Role.VALUE, sum(counts), 0, f"{' + '.join(map(str, counts))} = {sum(counts)}", units.PEOPLE, TOTAL)
+    if all(sizes := [cell.denominator or 0 for cell in row.cells]):
+        share = 100 * sum(counts) / sum(sizes)
+        yield Quantity(Role.SIZE, sum(sizes), 0, f"{' + '.join(map(str, sizes))} = {sum(sizes)}", units.PEOPLE, TOTAL)
+        yield Quantity(Role.PERCENT, share, 0, f"{sum(counts)}/{sum(sizes)} = {share:.1f}%", arm=TOTAL)
+
+
+def _contrasts(row: Row) -> Iterator[Quantity]:
+    derived = functools.partial(Quantity, is_stated=False, is_contrast=True)
+    cells = [cell for cell in row.cells if not cell.is_total and number_of(cell.value)][:_MOST_ARMS_TO_PAIR]
+    unit = _unit(row.cell)
+    for first, second in itertools.permutations(cells, 2):
+        slack = 0 if first.is_count else (number_of(first.value) or (0, 0))[1]
+        plain = tuple((number_of(cell.value) or (0, 0))[0] for cell in (first, second))
+        for a, b in dict.fromkeys([plain, (level(first) or 0, level(second) or 0)]):
+            if a >= b:
+                role = Role.PERCENT if (a, b) != plain or _is_percent(first.unit) else Role.VALUE
+                yield derived(role, a - b, 2 * slack, f"{a:.4g} - {b:.4g} = {a - b:.3g}", unit * (role == Role.VALUE))
+            if a * b > 0:
+                yield derived(Role.MULTIPLE, a / b, 0, f"{a:.4g}/{b:.4g} = {a / b:.2f}")
+                yield derived(Role.PERCENT, 100 * abs(a / b - 1), 0, f"{a:.4g}/{b:.4g} = {a / b:.2f}")
+
+
+def _analysis(cell: Cell) -> Iterator[Quantity]:
+    if estimate := number_of(cell.value):
+        said = f"{cell.statistic} {cell.value}".strip()
+        yield Quantity(Role.RATIO if is_ratio(cell) else Role.VALUE, *estimate, said, is_contrast=True)
+        if is_ratio(cell):
+            change = 100 * abs(1 - estimate[0])
+            yield Quantity(Role.PERCENT, change, 100 * estimate[1], f"{said}, or {change:.0f}%", is_contrast=True)
+            yield Quantity(Role.MULTIPLE, *estimate, said, is_stated=False, is_contrast=True)
+        else:
+            yield Quantity(Role.PERCENT, *estimate, said, is_stated=False, is_contrast=True)
+    for role, written in ((Role.SPREAD, cell.spread), *((Role.LIMIT, limit) for limit in cell.interval)):
+        if number := number_of(written):
+            yield Quantity(role, *number, written)
+    if p := number_of(cell.p_value):
+        yield Quantity(Role.P_VALUE, *p, cell.p_value, bound=cell.p_value[0] * (cell.p_value[0] in "<>"))

@@ -1,0 +1,1 @@
+"""Runs models: their inputs, devices, forward passes, ensembles and run folders."""

@@ -1,0 +1,86 @@
+"""A small public encoder whose vectors are close for texts of like meaning."""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+import tokenizers
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from nli4ct_jax.engine import runtime
+from nli4ct_jax.models import hub, model
+from nli4ct_jax.models.aliases import SENTENCE_ENCODER
+from nli4ct_jax.models.encoder import Compute, ForwardOptions
+from nli4ct_jax.models.pretrained import Pretrained
+
+# The rows and the length of each compiled shape. A longer text is cut.
+_SHAPES = ((64, 8), (32, 16), (16, 32), (8, 64))
+_ALONE = ((1, 32), (1, 128))
+_MOST_KEPT = 50_000
+
+
+class SentenceEncoder:
+    def __init__(self, precision: str = "auto"):
+        base = Pretrained(SENTENCE_ENCODER)
+        # Its config.json is whole, so transformers, which takes seconds to import, has nothing to add.
+        base.encoder_config = base.family.config(base.written_config)
+        encoder = base.load_encoder()
+        self.width = encoder.config.width
+        path = hub.fetch(base.name, [hub.TOKENIZER], base.revision) / hub.TOKENIZER
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        self._tokenizer.no_padding()
+        compute = Compute(runtime.matmul_dtype(precision, self.width))
+        self._hidden = functools.partial(_hidden, nnx.graphdef(encoder), compute, model.parameters(encoder))
+        self._kept: dict[str, np.ndarray] = {}
+
+    def prepare(self) -> None:
+        """Compiles every shape."""
+        for shape in (*_SHAPES, *_ALONE):
+            self._run([], shape)
+
+    def tokens(self, text: str) -> Float[np.ndarray, "tokens width"]:
+        """Each token's vector, in its context."""
+        ids = self._tokenizer.encode(text).ids[: _ALONE[-1][1]]
+        return self._run([ids], next(shape for shape in _ALONE if len(ids) <= shape[1]))[0]
+
+    def vectors(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
+        """Of unit length, and zero for an empty text."""
+        if len(self._kept) > _MOST_KEPT:
+            self._kept.clear()
+        new = [text for text in dict.fromkeys(texts) if text and text not in self._kept]
+        left = sorted(
+            zip((each.ids[: _SHAPES[-1][1]] for each in self._tokenizer.encode_batch(new)), new, strict=True),
+            key=lambda pair: len(pair[0]),
+        )
+        while left:
+            shape = next(shape for shape in _SHAPES if len(left[-1][0]) <= shape[1])
+            batch = [left.pop() for _ in left[-shape[0] :]]
+            for (_, text), hidden in zip(batch, self._run([ids for ids, _ in batch], shape), strict=True):
+                self._kept[text] = unit_length(hidden.mean(0))
+        blank = np.zeros(self.width, np.float32)
+        return np.array([self._kept.get(text, blank) for text in texts]).reshape(len(texts), self.width)
+
+    def _run(self, rows: Sequence[list[int]], shape: tuple[int, int]) -> list[np.ndarray]:
+        token_ids, mask = np.zeros(shape, np.int32), np.zeros(shape, bool)
+        for number, ids in enumerate(rows):
+            token_ids[number, : len(ids)], mask[number, : len(ids)] = ids, True
+        return [
+            hidden[: len(ids)] for ids, hidden in zip(rows, np.asarray(self._hidden(token_ids, mask)), strict=False)
+        ]
+
+
+def unit_length(x: Float[np.ndarray, "... width"]) -> Float[np.ndarray, "... width"]:
+    return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _hidden(
+    graph: nnx.GraphDef,
+    compute: Compute,
+    params: model.Params,
+    token_ids: Int[Array, "rows length"],
+    mask: Bool[Array, "rows length"],
+) -> Float[Array, "rows length width"]:
+    return model.with_parameters(graph, params)(token_ids, mask, options=ForwardOptions(compute=compute))

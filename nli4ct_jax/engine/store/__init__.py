@@ -1,0 +1,1 @@
+"""Run folders: their manifests, checkpoints and weights, and what is exported from them."""

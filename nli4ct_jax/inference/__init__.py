@@ -1,1 +1,0 @@
-"""From trained runs to probabilities, and from probabilities to decisions."""

@@ -1,0 +1,1 @@
+"""The page that `nli4ct serve` shows, and its server."""

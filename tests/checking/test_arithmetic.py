@@ -1,0 +1,154 @@
+"""Figures against rows: rounding, units, derived numbers and the order of arms."""
+
+import hypothesis
+import pytest
+from hypothesis import strategies as st
+from records import study
+
+from nli4ct_jax.checking import notes
+from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.figures import figures_in
+from nli4ct_jax.checking.quantities import is_significant
+from nli4ct_jax.checking.rows import Row, rows_of
+from nli4ct_jax.core.trial import Cell, Line, Topic
+from nli4ct_jax.sources.registry.render import render
+
+ROWS = rows_of(render(study(), "the test"))
+SURVIVAL = [row for row in ROWS if row.topic in ("outcome", "analysis") and row.context == "Overall Survival"]
+DIARRHOEA = [row for row in ROWS if row.topic == "other_event"]
+
+
+def row(values, **fields):
+    cells = [Cell("table", "row", "Measure", value, arms=(arm,), **fields) for arm, value in values.items()]
+    return Row(
+        tuple(Line(str(i), "Results", i, "", Topic.OUTCOME, cell=cell) for i, cell in enumerate(cells)), "Measure"
+    )
+
+
+def answers(text, rows, preceding=""):
+    return [each.answer.name.lower() for each in compare(Sentence(text, preceding), rows)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("HR 0·73; 95% CI 0.5-0.9; p=.03", "ratio 0.73, limit 0.5, limit 0.9, p_value 0.03"),
+        ("Fifty-five of the 62 patients, or 88.7%", "value 55, size 62, percent 88.7"),
+        ("a change of −1.5 (SD 2) at week 12 in COVID-19", "value -1.5, spread 2, label 12"),
+        (
+            "two thousand, 20% (CI 15 to 25), 1,234.5 or 1,510.",
+            "value 2000, percent 20, limit 15, limit 25, value 1234.5, value 1510",
+        ),
+        ("about two-thirds, 1 in 5, and twice as many", "percent 66.6667, percent 20, multiple 2"),
+        ("1,062 were randomised 2:1 (n=708) in a double-blind 6-month trial", "value 1062, label 0, size 708, label 6"),
+    ],
+)
+def test_figures_and_their_roles(text, expected):
+    assert ", ".join(f"{each.role.name.lower()} {each.value:g}" for each in figures_in(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "rows", "expected"),
+    [
+        ("OS was 18.5 vs 9.5 months (HR 0.61; 95% CI 0.4-0.9; p<0.01)", SURVIVAL, ["matches"] * 6),
+        ("OS was 18.5 vs 9.5 months (HR 0.75)", SURVIVAL, ["matches", "matches", "conflicts"]),
+        ("It cut the risk of death by 39%", SURVIVAL[::-1], ["matches"]),
+        ("Compared with placebo, zorvatinib gave an OS of 18.5 vs 9.5 months", SURVIVAL, ["matches"] * 2),
+        ("Compared with placebo, zorvatinib gave an OS of 9.5 vs 18.5 months", SURVIVAL, ["conflicts"] * 2),
+        ("OS was longer than with placebo (18.5 vs 9.5 months)", SURVIVAL, ["matches"] * 2),
+        ("It prolonged OS by 5 months", SURVIVAL, ["conflicts"]),
+        ("OS differed (p<0.05)", SURVIVAL[::-1], ["matches"]),
+        ("OS differed (p<0.001)", SURVIVAL[::-1], ["open"]),
+        ("OS did not differ (p>0.05)", SURVIVAL[::-1], ["conflicts"]),
+        ("In the placebo group 31 patients had it", DIARRHOEA, ["conflicts"]),
+        ("They lived 9 months longer", SURVIVAL, ["matches"]),
+        ("OS was 1.5 years with zorvatinib", SURVIVAL, ["matches"]),
+        ("OS was 18.5 weeks with zorvatinib", SURVIVAL, ["conflicts"]),
+        ("62% on zorvatinib had diarrhoea", DIARRHOEA, ["matches"]),
+        ("62% on placebo had diarrhoea", DIARRHOEA, ["conflicts"]),
+        ("38% on zorvatinib had diarrhoea", DIARRHOEA, ["conflicts"]),
+        ("38% on zorvatinib had no diarrhoea", DIARRHOEA, ["matches"]),
+        ("In all, 40 of 90 patients had it", DIARRHOEA, ["matches", "matches"]),
+        ("Fewer than a quarter of those on placebo had it", DIARRHOEA, ["matches"]),
+        ("It was nearly three times as common", DIARRHOEA, ["matches"]),
+        ("It occurred at 12 centres", DIARRHOEA, ["unaccounted"]),
+        ("It lasted 4.5 days", DIARRHOEA, ["unaccounted"]),
+        ("It was a phase III trial", DIARRHOEA, ["open"]),
+    ],
+)
+def test_arithmetic_answers_or_abstains(text, rows, expected):
+    assert answers(text, rows) == expected
+
+
+def test_it_shows_its_work():
+    [ratio], [share] = compare(Sentence("HR 0.75"), SURVIVAL[::-1]), compare(Sentence("62% on placebo"), DIARRHOEA)
+    assert str(ratio) == "claim 0.75, record Hazard Ratio (HR) 0.61"
+    assert str(share) == "claim 62% for Placebo, record 9/40 = 22.5% for Placebo"
+
+
+@hypothesis.given(st.integers(1000, 999_999), st.integers(0, 3))
+def test_a_figure_matches_exactly_the_values_that_round_to_it(ten_thousandths, digits):
+    value = ten_thousandths / 10_000
+    rows = [row({"Drug": f"{value:.4f}"})]
+    assert answers(f"It was {value:.{digits}f}", rows) == ["matches"]
+    assert answers(f"It was {value + 2 * 10**-digits:.{digits}f}", rows) == ["conflicts"]
+
+
+@hypothesis.given(
+    st.integers(2, 400), st.sampled_from([("weeks", "days", 7), ("years", "months", 12), ("g", "mg", 1000)])
+)
+def test_units_are_converted(amount, conversion):
+    large, small, factor = conversion
+    rows = [row({"Drug": f"{amount}.000"}, unit=large)]
+    assert answers(f"It was {amount * factor} {small}", rows) == ["matches"]
+    assert answers(f"It was {amount} {small}", rows) == ["conflicts"]
+
+
+WORDINGS = [
+    "It was {x} with {a} and {y} with {b}",
+    "With {a} it was {x}, and with {b} {y}",
+    "It was {x} and {y} with {a} and {b}, respectively",
+    "For {a} vs {b} it was {x} vs {y}",
+    "With {a} it was {x} vs {y}",
+]
+
+
+@hypothesis.given(
+    st.lists(st.integers(10, 999), min_size=2, max_size=2, unique=True),
+    st.sampled_from(WORDINGS),
+    st.permutations(["Zorvatinib + Docetaxel", "Placebo + Docetaxel"]),
+)
+def test_each_figure_must_be_given_to_its_own_arm_whatever_the_tables_order(values, wording, titles):
+    x, y = (f"{value / 10}" for value in values)
+    rows = [row({title: x if "Zorv" in title else y for title in titles})]
+    assert "conflicts" not in answers(wording.format(x=x, y=y, a="zorvatinib", b="placebo"), rows)
+    assert "conflicts" in answers(wording.format(x=y, y=x, a="zorvatinib", b="placebo"), rows)
+
+
+def test_the_order_of_arms_carries_forward():
+    before = "We assigned patients to zorvatinib or placebo. They were followed for years."
+    assert answers("OS was 18.5 vs 9.5 months", SURVIVAL, before) == ["matches"] * 2
+    assert answers("OS was 9.5 vs 18.5 months", SURVIVAL, before) == ["conflicts"] * 2
+    assert answers("OS was 9.5 vs 18.5 months", SURVIVAL) == ["matches"] * 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"p_value": "0.049"}, True),
+        ({"p_value": "0.05"}, False),
+        ({"p_value": "<0.05"}, True),
+        ({"p_value": "<0.1"}, None),
+        ({"statistic": "Hazard Ratio", "interval": ("0.8", "1.1")}, False),
+        ({"statistic": "Difference in duration", "interval": ("0.8", "1.1")}, True),
+    ],
+)
+def test_significance(fields, expected):
+    assert is_significant(Cell("t", "r", "m", "1", arms=("A", "B"), dispersion="95% CI", **fields)) is expected
+
+
+def test_the_largest_row_is_found_only_where_a_part_ranks_rows():
+    anaemia = next(each for each in ROWS if each.name == "Anaemia")
+    largest = notes.largest_rows("Anemia was the most common serious event", anaemia, ROWS, [])
+    assert notes.ranking(largest) == "The most common is Diarrhoea, ahead of Anaemia"
+    assert notes.largest_rows("Anemia was common", anaemia, ROWS, []) == []
