@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nli4ct_jax.checking import arms, units
 from nli4ct_jax.checking.figures import Figure, Role, figures_in
-from nli4ct_jax.checking.quantities import TOTAL, Quantity, quantities_of
+from nli4ct_jax.checking.quantities import PILLS, TOTAL, Quantity, quantities_of
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import ELIGIBILITY, Topic
 
@@ -90,6 +90,7 @@ def compare(sentence: Sentence, rows: Sequence[Row]) -> list[Comparison]:
                 if (
                     is_meant
                     and (not each.is_complement or _NEGATION.search(sentence.text))
+                    and (not each.is_strength or re.search(PILLS, sentence.text))
                     and (not owner or each.arm in ("", owner))
                 ):
                     yield _Candidate(each, row, owner)
@@ -130,11 +131,15 @@ def is_slip(comparisons: Sequence[Comparison]) -> bool:
 
 def dose_of_same_drug(figure: Figure, text: str, row: Row) -> str | None:
     """The dose that a row gives right after the name that a figure in milligrams follows, as in "lenvatinib 20 mg"."""
-    drug = re.search(r"([A-Za-z]{6,})(?<!ed)(?<!ing)[ ,(]+(?:at )?$", text[: figure.start])
+    drug = re.search(
+        r"([A-Za-z]{6,})(?<!ed)(?<!ing)(?: was (?:given|dosed|administered))?[ ,(]+(?:at )?$", text[: figure.start]
+    )
     if not (drug and figure.unit == "mg" and row.topic in DOSED):
         return None
     found = re.search(
-        rf"{drug[1]}[ ,:(]+(?:at |dose |of )*(\d[\d.]* ?mg)\b(?!/d)", f"{row.context}: {row.name}", re.IGNORECASE
+        rf"{drug[1]}(?:[ ,:(]+| {PILLS}s[^.;]{{0,80}}total )(?:at |dose |of )*(\d[\d.]* ?mg)\b(?!/d)",
+        f"{row.context}: {row.name}",
+        re.IGNORECASE,
     )
     # "10 mg daily" may be "5 mg twice a day", and 750 mg/m2 is not 750 mg.
     is_alike = found and text[figure.end :].lstrip().startswith("mg/") == found.string[found.end() :].startswith("/")

@@ -14,6 +14,8 @@ from nli4ct_jax.core.trial import Cell, Topic
 TOTAL = "in total"
 _MOST_ARMS_TO_PAIR = 6
 _SIGNIFICANCE = 0.05
+PILLS = r"(?:capsule|tablet|pill)"
+_SEVERAL_PILLS = re.compile(rf"\b(?:two|three|four|five|six|[2-6] ?x) ([\d.]+)[ -]?mg(?: \w+)? {PILLS}s", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Quantity:
     is_contrast: bool = False  # Whether it sets one arm against another.
     is_complement: bool = False  # Whether it counts those whom the row does not.
     bound: str = ""
+    is_strength: bool = False  # Whether it is of one among several pills, and so not the dose.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -81,11 +84,11 @@ def _is_percent(unit: str) -> bool:
 
 
 def _written(text: str, is_stated: bool = False) -> Iterator[Quantity]:
+    strengths = {found.start(1) for found in _SEVERAL_PILLS.finditer(text)}
     for each in figures_in(text):
         role = Role.VALUE if each.role == Role.LABEL else each.role
-        yield Quantity(
-            role, each.value, 0, units.shown(each.text, each.unit), each.unit, is_stated=is_stated, bound=each.bound
-        )
+        kind = functools.partial(Quantity, is_stated=is_stated, bound=each.bound, is_strength=each.start in strengths)
+        yield kind(role, each.value, 0, units.shown(each.text, each.unit), each.unit)
 
 
 def _cell(cell: Cell) -> Iterator[Quantity]:

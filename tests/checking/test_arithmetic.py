@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from records import study
 
 from nli4ct_jax.checking import notes
-from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.arithmetic import Sentence, compare, is_slip
 from nli4ct_jax.checking.figures import figures_in
 from nli4ct_jax.checking.quantities import is_significant
 from nli4ct_jax.checking.rows import Row, rows_of
@@ -152,3 +152,30 @@ def test_the_largest_row_is_found_only_where_a_part_ranks_rows():
     largest = notes.largest_rows("Anemia was the most common serious event", anaemia, ROWS, [])
     assert notes.ranking(largest) == "The most common is Diarrhoea, ahead of Anaemia"
     assert notes.largest_rows("Anemia was common", anaemia, ROWS, []) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Zorvatinib was given at 20 mg twice daily", ["conflicts"]),
+        ("Zorvatinib was given at 60 mg twice daily", ["matches"]),
+        ("Zorvatinib came in 20 mg tablets", ["matches"]),
+    ],
+)
+def test_a_pills_strength_is_not_the_dose(text, expected):
+    said = "Three 20 mg zorvatinib tablets twice daily (total dose 60 mg)"
+    rows = [Row((Line(said, "Intervention", 0, "", Topic.TREATMENT),), said, "Zorvatinib")]
+    assert answers(text, rows) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It was 14.2 with Alphamab and 11.6 with Placebo", False),
+        ("It was 11.6 with Alphamab and 14.2 with Placebo", True),
+        ("It was 17.9 with Alphamab and 11.6 with Placebo", True),
+        ("It was 17.9 with Alphamab and 12.8 with Placebo", False),
+    ],
+)
+def test_a_slip_is_one_wrong_figure_or_two_swapped(text, expected):
+    assert is_slip(compare(Sentence(text), [row({"Alphamab": "14.2", "Placebo": "11.6"})])) == expected
