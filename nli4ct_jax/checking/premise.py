@@ -51,13 +51,15 @@ def premise(sentence: Sentence, retrieved: Retrieved, room: int = ROOM) -> Premi
     for row in called_for(sentence, list(wordings), retrieved.ranking):
         if row not in wordings and sum(map(len, wordings.values())) + len(wording := read(row)) <= room * _STRETCH:
             wordings[row] = wording
-    for subject in list(wordings)[:1]:
+    deciding = list(wordings)[:1]
+    for subject in deciding[:]:
         named = [each.arm for each in sentence.named_arms(subject)]
         if largest := notes.largest_rows(sentence.text, subject, retrieved.index.rows, named):
             wordings[largest[0]] = f"{read(largest[0])} {notes.ranking(largest)}."
             derived[largest[0]], ranked[largest[0]] = f"{notes.ranking(largest)}.", ranked[subject]
-    rows = {row: ranked.get(row, 0) for row in wordings}
-    comparisons = compare(sentence, list(rows))
+            deciding.append(largest[0])
+    rows = {row: ranked.get(row, 0) for row in (*deciding, *wordings)}
+    comparisons = compare(sentence, list(wordings))
     text = " ".join([*wordings.values(), *_workings(comparisons)])
     return Premise(text, rows, lines, comparisons, derived, retrieved.silence)
 
