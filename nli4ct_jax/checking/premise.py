@@ -52,7 +52,8 @@ def premise(sentence: Sentence, retrieved: Retrieved, room: int = ROOM) -> Premi
         if row not in wordings and sum(map(len, wordings.values())) + len(wording := read(row)) <= room * _STRETCH:
             wordings[row] = wording
     deciding = list(wordings)[:1]
-    for subject in deciding[:]:
+    if deciding:
+        subject = deciding[0]
         named = [each.arm for each in sentence.named_arms(subject)]
         if largest := notes.largest_rows(sentence.text, subject, retrieved.index.rows, named):
             wordings[largest[0]] = f"{read(largest[0])} {notes.ranking(largest)}."

@@ -38,9 +38,8 @@ class Retriever:
         if not allowed.size:
             return Retrieved({}, 1.0, index)
         logits = ranker.logits(self._weights, index.match(text, preceding))[allowed].astype(float)
-        if said := _SERIOUSNESS.search(
-            text
-        ):  # A term can be in both tables of events, and the part says which it means.
+        # A term can be in both tables of events, and the part says which it means.
+        if said := _SERIOUSNESS.search(text):
             other = Topic.SERIOUS_EVENT if said["not"] else Topic.OTHER_EVENT
             logits -= _OTHER_TABLE * np.array([index.rows[number].topic == other for number in allowed])
         total = np.logaddexp.reduce(logits)
