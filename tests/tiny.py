@@ -5,18 +5,14 @@ import json
 import re
 import string
 
-import numpy as np
-import safetensors.numpy
 import tokenizers
 import transformers
 lazy import torch
 
-from nli4ct_jax.engine.store import weights
-from nli4ct_jax.models import families, weight_names
-from nli4ct_jax.models.config import ClassifierConfig, ModelConfig
+from experiments import random_checkpoint
+from experiments.random_checkpoint import NLI_LABELS
 from nli4ct_jax.sources.release import Release
 
-NLI_LABELS = {0: "contradiction", 1: "entailment", 2: "neutral"}
 VOCAB_SIZE = 900
 
 _BERT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
@@ -81,19 +77,7 @@ def config(name):
 
 
 def checkpoint(folder, name, spread=0.1):
-    """Writes an NLI classifier with random weights, without PyTorch."""
-    theirs = config(name)
-    family = families.family(name, theirs.model_type)
-    head = ClassifierConfig(family.classifier_activation)
-    ours = ModelConfig(family.config(theirs.to_dict()), 32, evidence=None, feature_count=0, gate=None, classifier=head)
-    rng, params = np.random.default_rng(0), {}
-    for key, like in weights.shapes(ours).items():
-        shape = (len(NLI_LABELS), *like.shape[1:]) if key.startswith("classifier.output") else like.shape
-        params[key] = rng.normal(key.endswith(".scale"), spread, shape).astype(np.float32)
-    theirs.save_pretrained(folder)
-    tokenizer(theirs.model_type).save_pretrained(folder)
-    safetensors.numpy.save_file(weight_names.to_checkpoint(family, ours, params), f"{folder}/model.safetensors")
-    return str(folder)
+    return random_checkpoint.write(folder, config(name), tokenizer(CONFIGS[name]["model_type"]), spread)
 
 
 def reference(name):

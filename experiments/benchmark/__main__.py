@@ -1,3 +1,6 @@
+import sys
+
 from experiments.benchmark.run import main
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

@@ -77,7 +77,8 @@ def prepare(load: Workload, system: str) -> Prepared:
     if tuned:
         allocator.keep_freed_memory()
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    peer = Peer(load).to(device).train(load.trains)
+    with torch.device(device):
+        peer = Peer(load).train(load.trains)
     if system == "torch-compiled":
         for layer in peer.encoder.encoder.layer:  # The layers share one compiled program.
             layer.compile(dynamic=True)

@@ -10,7 +10,7 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
@@ -64,7 +64,7 @@ def _machine(precision: str) -> dict[str, Any]:
     return ours.machine(precision)
 
 
-def _apart(function: Callable[..., Any], *arguments: Any) -> Any:
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
@@ -82,7 +82,8 @@ def _row(load: Workload, system: str, result: Result, first: Result | None, rate
     return f"| {load.model} | {load.work} | {load.rows} | {system} | {' | '.join(cells)} |"
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> bool:
+    """Returns whether any system failed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["xsmall", "base"])
     parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS)
@@ -93,9 +94,9 @@ def main() -> None:
     parser.add_argument("--dropout", type=float, default=DROPOUT)
     parser.add_argument("--adapter_layers", type=int, help="of jax-adapters; by default half of the layers")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
 
-    machine = _apart(_machine, given.precision)
+    machine = apart(_machine, given.precision)
     rate, on_cpu = machine["flops_per_second"], machine["platform"] == "cpu"
     systems = given.systems or (_USUAL_ON_CPU if on_cpu else _USUAL_ON_GPU)
     device = f"{os.cpu_count()} CPU cores" if on_cpu else machine["device"]
@@ -113,11 +114,11 @@ def main() -> None:
                 continue
             os.environ["GLIBC_TUNABLES"] = "" if system in _UNTUNED else allocator.TUNABLES  # For the next process.
             try:
-                result = _apart(measure, load, system, given.repeats)
+                result = apart(measure, load, system, given.repeats)
             except Exception as error:  # One system running out of memory should not cost the other rows.
                 failed = True
                 print(f"{system} failed on {model} {work}: {error!r:.300}", file=sys.stderr)
                 continue
             first = first or (result if system.startswith("jax") else None)
             print(_row(load, system, result, first, rate), flush=True)
-    sys.exit(failed)
+    return failed
