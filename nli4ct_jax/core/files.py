@@ -99,7 +99,7 @@ def decode(content: bytes, source: object) -> str:
         raise UserError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8.")
     if found.encoding == "cp1252" and re.search(b"\xe2[\x80-\x89][\x80-\xbf]", content):  # A dash, a quote or ≥.
         raise UserError(f"{source} mixes UTF-8 with another encoding. Save the file again as UTF-8.")
-    return str(found).removeprefix("\ufeff")
+    return re.sub("\r(?!\n)", "\n", str(found).removeprefix("\ufeff"))  # CRLF stays, so that offsets hold.
 
 
 def write_whole(path: pathlib.Path | epath.Path, content: bytes | memoryview, is_durable: bool = True) -> None:

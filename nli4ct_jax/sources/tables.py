@@ -66,7 +66,8 @@ def _sheet(path: pathlib.Path, words: set[str]) -> Iterator[tuple[str, list[str]
     """From the header on, in the one sheet that has it."""
     try:
         book = python_calamine.load_workbook(io.BytesIO(files.read_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in opened}
     except python_calamine.CalamineError as error:
         raise UserError(f"{path} is not a readable workbook ({error}). Save it again, without a password.") from error
     tables = {}

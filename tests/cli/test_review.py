@@ -164,7 +164,12 @@ def test_a_workbook_holds_text_as_text_and_an_uncertain_row_has_no_verdict(train
     flags = (f"--run={trained()}", f"--claims={tmp_path / 'claims.csv'}", f"--trials={trials}")
     run("predict", *flags, f"--out={tmp_path / 'out.xlsx'}")
     row = dict(
-        zip(*python_calamine.load_workbook(tmp_path / "out.xlsx").get_sheet_by_index(0).to_python(), strict=True)
+        zip(
+            *python_calamine.load_workbook(tmp_path / "out.xlsx")
+            .get_sheet_by_index(0, load_merged_cells=False)
+            .to_python(),
+            strict=True,
+        )
     )
     assert (row["Mine"], row["Finding"], row["Verdict"]) == ("=1+1", "uncertain", "")
     assert "Score the file that predict writes with --out=FILE.json" in refusal(

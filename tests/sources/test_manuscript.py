@@ -38,6 +38,12 @@ def test_sentences_survive_abbreviations_headings_and_line_ends(layout):
     assert (claims[2].text, claims[2].preceding.endswith("p=.03).")) == ("The hazard ratio was 0.73.", True)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_files_line_ends_do_not_matter(end):
+    manuscript = manuscript_of(f"# A trial{end}{end}Methods: It was open.{end}Results: It failed.".encode(), "a.md")
+    assert [claim.text for claim in manuscript.claims(Trial("T"), manuscript.span())] == ["It was open.", "It failed."]
+
+
 def pdf(lines):
     figure, content = Figure(), io.BytesIO()
     for number, line in enumerate(lines):
