@@ -1,15 +1,15 @@
 """Compares a part's figures with the rows that were retrieved for it. It answers or abstains, and shows its work."""
 
 import dataclasses
-import enum
 import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from nli4ct_jax.checking import arms, units
-from nli4ct_jax.checking.figures import Figure, Role, figures_in
-from nli4ct_jax.checking.quantities import PILLS, TOTAL, Quantity, quantities_of
+from nli4ct_jax.checking import arms, protocol, units
+from nli4ct_jax.checking.comparison import Answer, Comparison, is_telling
+from nli4ct_jax.checking.figures import Figure, Role, figures_in, number_of
+from nli4ct_jax.checking.quantities import TOTAL, Quantity, quantities_of
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import ELIGIBILITY, Topic
 
@@ -18,6 +18,8 @@ _CONTRAST_BEFORE = re.compile(r"(?:differen\w+[^\d]{0,40}|\b(?:by|reduction of|i
 _CONTRAST_AFTER = re.compile(
     r"%?(?: [\w/-]+){0,2} (?:more|less|fewer|[a-z]+er than|higher|lower|longer|shorter|sooner|reduction)\b"
 )
+_OWN_INTERVAL = re.compile(r"[^\d;()]{0,30}[,;(\[] ?(?:\d\d(?:\.\d+)?% ?[^\d]{2,35})?")
+_IN_ORDER = re.compile(r"\d[^\d]{0,25}\bv(?:s|ersus)\b|respectively")
 _NEGATION = re.compile(r"\b(?:not|no|never|without|free|alive|surviv\w+|remain\w*)\b|\bnon-")
 # Which of the numbers that a row states a figure may be, beside those of its own role.
 _KIN = {
@@ -26,33 +28,10 @@ _KIN = {
     Role.SIZE: (Role.VALUE,),
     Role.LIMIT: (Role.VALUE,),
     Role.RATIO: (Role.VALUE,),
+    Role.FOLLOW_UP: (Role.VALUE, Role.LIMIT),
 }
-DOSED = (Topic.ARM, Topic.TREATMENT)
-_ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
 # A month is four weeks to many who write of doses.
 _TIME_SLACK = 0.09
-
-
-class Answer(enum.Enum):
-    MATCHES = enum.auto()
-    CONFLICTS = enum.auto()
-    OPEN = enum.auto()  # It is to be set against a criterion or counted from prose, which is the model's to do.
-    UNACCOUNTED = enum.auto()
-
-
-@dataclasses.dataclass(frozen=True)
-class Comparison:
-    figure: Figure
-    answer: Answer
-    row: Row | None = None
-    record: str = ""  # The record's side of the working.
-    arm: str = ""  # That the part gives the figure to.
-    is_swapped: bool = False  # Whether it is another arm's figure in the same row.
-
-    def __str__(self) -> str:
-        bound = {"~": "about ", "<": "under ", ">": "over "}.get(self.figure.bound, "")
-        said = units.shown(self.figure.text, self.figure.unit)
-        return f"claim {bound}{said}{f' for {self.arm}' * bool(self.arm)}, record {self.record or 'has no such figure'}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,17 +46,19 @@ class Sentence:
         return arms.mentions(self.text, _arms(row), self.other_names) if len(_arms(row)) > 1 else []
 
     def usual_order(self, row: Row) -> list[str]:
-        """That of the last sentence before this one that named both of two arms."""
-        if len(_arms(row)) == 2:
-            for sentence in reversed(re.split(r"\.\s+(?=[A-Z])", self.preceding)[-8:]):
-                order = dict.fromkeys(each.arm for each in arms.mentions(sentence, _arms(row), self.other_names))
-                if len(order) == 2:
-                    return list(order)
+        """That of the last sentence before this one that named all of the row's arms."""
+        for sentence in reversed(re.split(r"\.\s+(?=[A-Z\d])", self.preceding)[-12:]):
+            order = dict.fromkeys(each.arm for each in arms.mentions(sentence, _arms(row), self.other_names))
+            if len(order) == len(_arms(row)):
+                return list(order)
         return []
 
 
-def compare(sentence: Sentence, rows: Sequence[Row]) -> list[Comparison]:
-    """One for each figure that asserts something. `rows` are best first, and the first is what the part is about."""
+def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = ()) -> list[Comparison]:
+    """One for each figure that asserts something. `rows` are best first, and the first is what the part is about.
+
+    Doses and the design are looked for in `all_rows` of the trial, if those are given.
+    """
     figures = [figure for figure in figures_in(sentence.text) if figure.role != Role.LABEL]
     owners = {row: _owners(sentence, figures, row) for row in rows}
 
@@ -90,65 +71,24 @@ def compare(sentence: Sentence, rows: Sequence[Row]) -> list[Comparison]:
                 if (
                     is_meant
                     and (not each.is_complement or _NEGATION.search(sentence.text))
-                    and (not each.is_strength or re.search(PILLS, sentence.text))
+                    and (not each.is_pooled or is_telling(figure))
                     and (not owner or each.arm in ("", owner))
                 ):
                     yield _Candidate(each, row, owner)
 
     offered = {figure: list(candidates(figure)) for figure in figures}
     found = [
-        _phase(figure, rows) if figure.role == Role.PHASE else _match(figure, offered[figure]) for figure in figures
+        protocol.compare(figure, sentence.text, all_rows or rows) or _match(figure, offered[figure])
+        for figure in figures
     ]
+    for place, figure in enumerate(figures):
+        found[place] = found[place] or _before_its_interval(figure, found[place + 1 : place + 3], sentence.text)
     subjects = [*rows[:1], *(each.row for each in found if each and each.row)]
     is_criterion = any(row.lines[0].section == ELIGIBILITY for row in rows[:2])
     return [
-        each
-        or _other_dose(figure, sentence.text, rows)
-        or _mismatch(figure, offered[figure], subjects, is_criterion, _is_contrast(figure, sentence.text))
+        each or _mismatch(figure, offered[figure], subjects, is_criterion, _is_contrast(figure, sentence.text))
         for figure, each in zip(figures, found, strict=True)
     ]
-
-
-def is_slip(comparisons: Sequence[Comparison]) -> bool:
-    """Whether the figures alone show a conflict in the very row that is meant.
-
-    They do if a named drug has another dose, if two stand under each other's arms, or if one is wrong among others that
-    match the same row. Where more are wrong, they are as likely to be of another population or time point.
-    """
-    for row in {each.row for each in comparisons if each.answer == Answer.CONFLICTS}:
-        own = [each for each in comparisons if each.row is row]
-        wrong = [each for each in own if each.answer == Answer.CONFLICTS]
-        right = [each for each in own if each.answer == Answer.MATCHES and is_telling(each.figure)]
-        is_placed = wrong[0].arm or wrong[0].figure.role in (Role.RATIO, Role.LIMIT, Role.P_VALUE)
-        if row and row.topic in DOSED:
-            return True
-        if sum(each.is_swapped for each in wrong) > 1 or (
-            len(wrong) == 1 and is_placed and len(right) > (not wrong[0].arm)
-        ):
-            return True
-    return False
-
-
-def dose_of_same_drug(figure: Figure, text: str, row: Row) -> str | None:
-    """The dose that a row gives right after the name that a figure in milligrams follows, as in "lenvatinib 20 mg"."""
-    drug = re.search(
-        r"([A-Za-z]{6,})(?<!ed)(?<!ing)(?: was (?:given|dosed|administered))?[ ,(]+(?:at )?$", text[: figure.start]
-    )
-    if not (drug and figure.unit == "mg" and row.topic in DOSED):
-        return None
-    found = re.search(
-        rf"{drug[1]}(?:[ ,:(]+| {PILLS}s[^.;]{{0,80}}total )(?:at |dose |of )*(\d[\d.]* ?mg)\b(?!/d)",
-        f"{row.context}: {row.name}",
-        re.IGNORECASE,
-    )
-    # "10 mg daily" may be "5 mg twice a day", and 750 mg/m2 is not 750 mg.
-    is_alike = found and text[figure.end :].lstrip().startswith("mg/") == found.string[found.end() :].startswith("/")
-    return found[1] if found and is_alike else None
-
-
-def is_telling(figure: Figure) -> bool:
-    """Whether it has enough digits that a match is unlikely to be chance."""
-    return not figure.bound and len(re.sub(r"\D", "", figure.text).lstrip("0")) > 1
 
 
 class _Candidate(NamedTuple):
@@ -176,10 +116,16 @@ def _owners(sentence: Sentence, figures: Sequence[Figure], row: Row) -> dict[Fig
     owners: dict[Figure, str] = {}
     own = [each for each in quantities_of(row) if each.arm]
     free = [figure for figure in figures if not any(arm.start <= figure.start < arm.end for arm in named)]
-    for role in (Role.VALUE, Role.PERCENT, Role.SIZE):
-        values = [each for each in free if each.role == role and any(_is_like(each, quantity) for quantity in own)]
-        is_pair = len(values) == 2 and re.search(r"\bv(?:s|ersus)\b|respectively", sentence.text[values[0].end :])
-        owners |= arms.assign(sentence.text, values, named, sentence.usual_order(row) if is_pair and not named else ())
+    by_role = [
+        [each for each in free if each.role == role and any(_is_like(each, quantity) for quantity in own)]
+        for role in (Role.VALUE, Role.PERCENT, Role.SIZE)
+    ]
+    order = [] if named or not _IN_ORDER.search(sentence.text) else sentence.usual_order(row)
+    sizes = sum(figure.role == Role.SIZE for figure in free)
+    for values in by_role:
+        # One figure is not the only named arm's where other figures show that the sentence speaks of more arms.
+        is_lone = len(values) == 1 and len({each.arm for each in named}) == 1 and sizes > 1
+        owners |= {} if is_lone else arms.assign(sentence.text, values, named, order)
     return owners
 
 
@@ -187,7 +133,9 @@ def _is_like(figure: Figure, quantity: Quantity) -> bool:
     """Whether they are of one kind, so that they must agree if they are of the same thing."""
     if figure.role != quantity.role or units.factor(quantity.unit, figure.unit) is None:
         return False
-    return figure.role != Role.VALUE or not figure.unit or bool(quantity.unit)
+    if figure.role == Role.VALUE and not figure.unit:
+        return quantity.unit not in units.PLACES and (quantity.unit != units.PEOPLE or "." not in figure.text)
+    return figure.role != Role.VALUE or bool(quantity.unit)
 
 
 def _fits(figure: Figure, quantity: Quantity, loosely: bool = False) -> bool:
@@ -237,6 +185,22 @@ def _is_kin(figure: Figure, candidate: _Candidate) -> bool:
     return quantity.role in _KIN.get(figure.role, ())
 
 
+def _before_its_interval(figure: Figure, following: Sequence[Comparison | None], text: str) -> Comparison | None:
+    """Two limits that match name the one estimate that the figure before them must be."""
+    limits = [each for each in following if each and each.figure.role == Role.LIMIT and each.answer == Answer.MATCHES]
+    if len(limits) < 2 or figure.bound or figure.role not in (Role.VALUE, Role.PERCENT, Role.RATIO):
+        return None
+    low, high = limits
+    if not (low.row and low.row is high.row and _OWN_INTERVAL.fullmatch(text, figure.end, low.figure.start)):
+        return None
+    for cell in low.row.cells if any(is_telling(each.figure) for each in limits) else ():
+        own = sorted(abs(number[0]) for number in map(number_of, cell.interval) if number)
+        said = sorted((each.figure for each in limits), key=lambda limit: abs(limit.value))
+        if len(own) == 2 and all(abs(abs(a.value) - b) <= a.slack + 1e-9 for a, b in zip(said, own, strict=True)):
+            return Comparison(figure, Answer.CONFLICTS, low.row, f"{cell.statistic} {cell.value}".strip(), is_sure=True)
+    return None
+
+
 def _mismatch(
     figure: Figure, candidates: Sequence[_Candidate], subjects: Sequence[Row], is_criterion: bool, is_contrast: bool
 ) -> Comparison:
@@ -269,20 +233,6 @@ def _mismatch(
     return Comparison(
         figure, Answer.OPEN if is_near else Answer.CONFLICTS, row, _working(nearest, row), owner, is_swapped
     )
-
-
-def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
-    doses = ((row, dose_of_same_drug(figure, text, row)) for row in rows if not figure.bound)
-    return next((Comparison(figure, Answer.CONFLICTS, row, dose) for row, dose in doses if dose), None)
-
-
-def _phase(figure: Figure, rows: Sequence[Row]) -> Comparison:
-    said = {_ROMAN.get(each, each) for each in re.findall(r"[1-4]|IV|I+", figure.text[6:].upper())}
-    for row in rows:
-        if row.topic == Topic.PHASE and row.cells:
-            answer = Answer.MATCHES if said & set(row.cell.value.split("/")) else Answer.CONFLICTS
-            return Comparison(figure, answer, row, f"phase {row.cell.value}")
-    return Comparison(figure, Answer.OPEN)
 
 
 def _working(quantity: Quantity, row: Row) -> str:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from nli4ct_jax.checking.figures import Figure, figures_in
 from nli4ct_jax.checking.words import fold
@@ -19,6 +19,11 @@ _COMPARATOR = re.compile(
     r"\b(?:than|compared (?:with|to)|relative to|versus|vs\.?)(?: (?:with|in|on|for|the|those|patients|given))* $",
     re.IGNORECASE,
 )
+_NEXT_IN_LIST = re.compile(r"%?(?: [a-z]+)?(?: [(\[][^()\[\]]*[)\]])?(?:,? (?:and|vs\.?|versus)|,) ")
+_LABEL = re.compile(
+    r"\b(?P<label>(?:[A-Z][a-z]{0,3}[+/-]?){1,6}[A-Z][a-z]{0,3})\b(?P<arm>(?: and \S+)? (?:groups?|arms?|patients)\b)?"
+)
+_AS_ARM = re.compile(r"\b(?:with|to|received|receiving|given|than|versus|vs\.?) $")
 _SHORTEST_PREFIX = 4
 _CONTROL = frozenset(["placebo", "control", "sham"])
 
@@ -42,7 +47,7 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
         for arm in arms
     }
     controls = [arm for arm, title in titles.items() if title & _CONTROL]
-    known = set().union(*titles.values(), ["control"] * (len(controls) == 1))
+    known = set().union(*titles.values(), ["control", "standard"] * (len(controls) == 1))
 
     def title_word(token: str) -> str:
         """A title may cut a word short, as "Exen" does."""
@@ -69,7 +74,7 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
             best = [arm for arm in best if titles[arm] - {"alone", "only", "monotherapy"} <= said | _CONTROL]
         if len(best) == 1:
             found.append(Mention(best[0], run[0].start(), run[-1].end()))
-    return sorted(found, key=lambda mention: mention.start)
+    return sorted(found, key=lambda mention: mention.start) or _by_initials(sentence, titles)
 
 
 def assign(
@@ -86,6 +91,10 @@ def assign(
     for arms in (distinct, order) if named else (list(usual_order),):
         if len(arms) == len(values):
             return dict(zip(values, arms, strict=True))
+    listed = distinct or usual_order
+    runs = _runs(sentence, values, len(listed)) if len(listed) > 1 else []
+    if runs and all(mention.start < runs[0][0].start for mention in named):
+        return {value: arm for run in runs for value, arm in zip(run, listed, strict=True)}
     if len(distinct) == 1 and len(values) == 2 and named[0].end <= values[1].start:
         is_own = _LEADS_TO_ARM.fullmatch(sentence, values[0].end, max(named[0].start, values[0].end))
         if is_own or named[0].end <= values[0].start:
@@ -96,6 +105,35 @@ def assign(
         for mention in named
         if value.end <= mention.start and _LEADS_TO_ARM.fullmatch(sentence, value.end, mention.start)
     }
+
+
+def _runs(sentence: str, values: Sequence[Figure], length: int) -> list[list[Figure]]:
+    """The lists with one value for each arm, as in "32% vs 34%" and "7.9, 8.1, and 1.8"."""
+    runs: list[list[Figure]] = []
+    for value in values:
+        if runs and _NEXT_IN_LIST.fullmatch(sentence, runs[-1][-1].end, value.start):
+            runs[-1].append(value)
+        else:
+            runs.append([value])
+    return [run for run in runs if len(run) == length]
+
+
+def _by_initials(sentence: str, titles: Mapping[str, set[str]]) -> list[Mention]:
+    """Two arms under short labels, such as "CE+V" and "CE+P", each told by the first piece that the other lacks."""
+    found = [each for each in _LABEL.finditer(sentence) if _AS_ARM.search(sentence, 0, each.start()) or each["arm"]]
+    pieces = {each["label"]: re.findall("[A-Z][a-z]*", each["label"]) for each in found}
+    if len(pieces) != 2 or len(titles) != 2:
+        return []
+    own = {
+        arm: [word for word in title - set.intersection(*titles.values()) if len(word) > 2]
+        for arm, title in titles.items()
+    }
+    telling = next((pair for pair in zip(*pieces.values(), strict=False) if pair[0] != pair[1]), ())
+    fits = [[arm for arm in own if any(word.startswith(piece.lower()) for word in own[arm])] for piece in telling]
+    if sorted(fits) != sorted([arm] for arm in titles):
+        return []
+    arm_of = {label: arm for label, [arm] in zip(pieces, fits, strict=True)}
+    return [Mention(arm_of[each["label"]], *each.span("label")) for each in found]
 
 
 def _by_dose(sentence: str, arms: Sequence[str]) -> Iterator[Mention]:

@@ -4,32 +4,15 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
-from nli4ct_jax.checking.parts import clauses
 from nli4ct_jax.checking.system import System
 from nli4ct_jax.core.claim import Claim
 from nli4ct_jax.core.finding import Finding, Status
 from nli4ct_jax.core.trial import Cell, Topic, Trial
 from nli4ct_jax.sources import abbreviations
 from nli4ct_jax.sources.manuscript import Manuscript
-lazy from nli4ct_jax.checking.outcomes import OutcomeMatcher
+lazy from nli4ct_jax.checking.outcomes import PRIMARY, OutcomeMatcher, called_primary
 
 UNREGISTERED = "unregistered"
-_PRIMARY = (
-    r"(?:co-?|dual |two )?(?:primary|main)(?: (?:efficacy|safety|study|composite|clinical))*"
-    r" (?:end[ -]?points?|outcomes?(?: measures?)?)"
-)
-# What follows "the primary endpoint was" may be its value, or something that was done with it, and no name.
-_PREDICATE = re.compile(
-    r"\s*(?:[\d(]\S*(?: (?!month|week|day|year)|$)|(?:\w+ly|more|less|higher|lower|longer|shorter|greater|also)\b"
-    r"|(?!defined )\w+(?:ed|able) (?:in|for|by|at|with|on|using|after|from|to)\b)"
-)
-_CALLED_PRIMARY = re.compile(
-    rf"{_PRIMARY}(?: of(?: [\w-]+){{1,3}}?)?(?:,? (?:was|were|is|are|included?)|:)"
-    r" (?!not\b|met\b|reached\b|achieved\b|observed\b|similar\b)(?P<after>.+)"
-    rf"|(?P<before>[^,;]+) (?:was|were) the {_PRIMARY}"
-    rf"|(?P<beside>(?:[\w-]+ ){{1,5}})\((?:the )?{_PRIMARY}\)",
-    re.IGNORECASE,
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,11 +72,11 @@ def outcome_table(system: System, claims: Sequence[Claim], trial: Trial) -> tupl
     called: set[Cell] = set()
     unregistered = []
     for number, claim in enumerate(claims):
-        for name in _called_primary(claim.text):
+        for name in called_primary(claim.text):
             named = matcher.meant_by(name)
             called |= named
             unregistered += [Outcome(name, UNREGISTERED, (number,), is_called_primary=True)] * (not named)
-        if re.search(_PRIMARY, claim.text, re.IGNORECASE):  # As in "a primary outcome event occurred in".
+        if re.search(PRIMARY, claim.text, re.IGNORECASE):  # As in "a primary outcome event occurred in".
             reported[number] |= called
     table = [
         Outcome(
@@ -106,14 +89,3 @@ def outcome_table(system: System, claims: Sequence[Claim], trial: Trial) -> tupl
         for cell in registered
     ]
     return (*(outcome for outcome in table if outcome.rank != "other" or outcome.is_promoted), *unregistered)
-
-
-def _called_primary(sentence: str) -> list[str]:
-    names = []
-    for found in filter(None, (_CALLED_PRIMARY.search(clause.text) for clause in clauses(sentence))):
-        name = re.split(
-            r";|(?:,? and|,) (?:the )?(?:key |main )?secondary", found["after"] or found["before"] or found["beside"]
-        )[0]
-        is_list = re.search(r"(?:points|outcomes|measures)\b", found[0]) and not re.search("composite", name)
-        names += re.split(r",? and (?![^(]*\))", name) if is_list else [name]
-    return [name.strip(" .") for name in names if not _PREDICATE.match(name)]

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from nli4ct_jax.checking import combine
-from nli4ct_jax.checking.arithmetic import Answer, Sentence
+from nli4ct_jax.checking.arithmetic import Sentence
 from nli4ct_jax.checking.combine import Reading
-from nli4ct_jax.checking.parts import clauses
+from nli4ct_jax.checking.comparison import Answer
+from nli4ct_jax.checking.parts import Clause, clauses
 from nli4ct_jax.checking.premise import ROOM, Premise, premise
 from nli4ct_jax.checking.retrieval import Retriever
 from nli4ct_jax.core import progress
@@ -49,9 +50,7 @@ def check_parts(
     with progress.bar("Finding the lines", len(claims), "claims", leave=False) as bar:
         # Claims on one trial go together, so that it is indexed once.
         for number in sorted(range(len(claims)), key=lambda number: claims[number].trial_ids):
-            questions[number] = [
-                _question(part.text, claims[number], retriever) for part in clauses(claims[number].text)
-            ]
+            questions[number] = [_question(part, claims[number], retriever) for part in clauses(claims[number].text)]
             bar.update()
     pairs = [
         each.pair(claim.id)
@@ -66,7 +65,8 @@ def check_parts(
     ]
 
 
-def _question(text: str, claim: Claim, retriever: Retriever) -> _Question:
+def _question(part: Clause, claim: Claim, retriever: Retriever) -> _Question:
+    text, preceding = part.text, f"{claim.preceding} {claim.text[: part.start]}"
     named = [
         number
         for number, role in enumerate(ROLES[: len(claim.trials)])
@@ -77,8 +77,8 @@ def _question(text: str, claim: Claim, retriever: Retriever) -> _Question:
     premises = {}
     for number in chosen:
         trial = claim.trials[number]
-        retrieved = retriever.retrieve(text, trial, claim.section, claim.preceding)
-        premises[number] = premise(Sentence(text, claim.preceding, trial.other_names), retrieved, ROOM // len(chosen))
+        retrieved = retriever.retrieve(text, trial, claim.section, preceding)
+        premises[number] = premise(Sentence(text, preceding, trial.other_names), retrieved, ROOM // len(chosen))
     return _Question(text, premises)
 
 
@@ -126,7 +126,7 @@ def _finding(
 
 
 def _part(question: _Question, reading: Reading, max_evidence: int | None) -> Part:
-    status = combine.part_status(reading, question.premises.values())
+    status = combine.part_status(question.text, reading, question.premises.values())
     if status == Status.NOT_MENTIONED and question.silence > 0.5:
         return Part(question.text, status)
     evidence, workings = [], []
@@ -134,7 +134,9 @@ def _part(question: _Question, reading: Reading, max_evidence: int | None) -> Pa
         by_answer = sorted(each.comparisons, key=lambda comparison: comparison.answer != Answer.CONFLICTS)
         floor = _DECIDING_SHARE * max(each.rows.values(), default=0)
         likely = [row for row, probability in each.rows.items() if probability >= floor][:_MOST_DECIDING_ROWS]
-        rows = list(dict.fromkeys([*(comparison.row for comparison in by_answer if comparison.row), *likely]))
+        rows = list(
+            dict.fromkeys([*each.promoted, *(comparison.row for comparison in by_answer if comparison.row), *likely])
+        )
         # Two arms of each row come before the further arms of any.
         for arms in (slice(2), slice(2, None)):
             evidence += [

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from nli4ct_jax.checking.arithmetic import Answer, is_slip
+from nli4ct_jax.checking.comparison import Answer, is_slip
 from nli4ct_jax.checking.premise import Premise
 from nli4ct_jax.core.finding import Status
 
@@ -11,6 +11,8 @@ from nli4ct_jax.core.finding import Status
 SILENT, _DOUBTFUL = 0.998, 0.7
 # A false "supported" is the worst error, and a false "contradicted", which accuses an author, the next.
 _SUPPORTED, _CONTRADICTED, _NOT_MENTIONED = 0.75, 0.6, 0.5
+# The model is less sure of a long part, right or wrong, and must be surer of one for which retrieval doubts its rows.
+_LONG_WORDS, _SUPPORTED_IF_LONG, _SUPPORTED_IF_DOUBTED = 20, 0.5, 0.95
 
 
 class Reading(NamedTuple):
@@ -27,20 +29,22 @@ def figures_agree(premises: Iterable[Premise]) -> bool | None:
     return False if Answer.CONFLICTS in answers else True if answers == {Answer.MATCHES} else None
 
 
-def part_status(reading: Reading, premises: Collection[Premise]) -> Status:
+def part_status(text: str, reading: Reading, premises: Collection[Premise]) -> Status:
     """Arithmetic says whether figures agree, and the model whether they are figures of the same thing."""
     answers = [comparison.answer for each in premises for comparison in each.comparisons]
     silence = min(each.silence for each in premises)
-    if silence < _DOUBTFUL and any(is_slip(each.comparisons) for each in premises):
+    if silence < _DOUBTFUL and any(each.promoted or is_slip(each.comparisons) for each in premises):
         return Status.CONTRADICTED
     if reading.neutral >= _NOT_MENTIONED:
         is_backed = answers.count(Answer.MATCHES) > 1 and silence < _DOUBTFUL
         return Status.PARTLY_SUPPORTED if is_backed else Status.NOT_MENTIONED
-    if silence >= _DOUBTFUL:  # The model has decided on rows that may well be beside the point.
+    if silence >= _DOUBTFUL and reading.entailment < _SUPPORTED_IF_DOUBTED:
+        # The model has decided on rows that may well be beside the point.
         return Status.UNCERTAIN
     if reading.contradiction >= _CONTRADICTED:
         return Status.CONTRADICTED
-    if reading.entailment < _SUPPORTED or Answer.CONFLICTS in answers:
+    needed = _SUPPORTED_IF_LONG if len(text.split()) >= _LONG_WORDS else _SUPPORTED
+    if reading.entailment < needed or Answer.CONFLICTS in answers:
         return Status.UNCERTAIN
     return Status.PARTLY_SUPPORTED if Answer.UNACCOUNTED in answers else Status.SUPPORTED
 

@@ -20,6 +20,8 @@ class Role(enum.Enum):
     MULTIPLE = enum.auto()  # "Twice as".
     PHASE = enum.auto()
     LABEL = enum.auto()  # It names a thing, as in "grade 3" and "at week 12", and asserts nothing.
+    ALLOCATION = enum.auto()  # "2:1".
+    FOLLOW_UP = enum.auto()  # How long patients were followed on average, or a limit of that.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +109,12 @@ _MONTHS = r"\b(?:Jan|Feb|March|April|May|June?|July?|Aug|Sept?|Oct|Nov|Dec)(?:ua
 _MONTH = re.compile(rf"{_MONTHS}(?= ?$| \d{{4}})")
 _BEFORE_YEAR = re.compile(rf"(?:{_MONTHS}(?: \d\d?)?,?|\b(?:in|since|from|between|until)|\d{{4}} (?:and|to)) $")
 # A record seldom says how long patients were followed, and its other durations are not that.
-_FOLLOW_UP = _before(r"follow[- ]?up(?: \w+){0,3}|\b(?:over|during|after) a median of")
+_FOLLOW_UP = _before(r"follow[- ]?up(?: \w+){0,3}")
+_AVERAGE_FOLLOW_UP = _before(
+    r"(?:median|mean)(?: \w+){0,2} follow[- ]?up(?: [a-z]+){0,3},?"
+    r"|\b(?:over|during|after|followed(?: up)? for) a me\w+ of"
+)
+_ITS_RANGE = re.compile(r"(?: [a-z]+)? ?[(\[][A-Za-z ,\[\]]*| ?(?:-|to) ?")
 _IDLE_ONE = _before(r"\b(?:no|any|each|every|the|to only|at least|more than|than)")
 
 
@@ -141,7 +148,7 @@ def _scan(text: str) -> Iterator[Figure]:
         elif found["odds"]:
             last = dataclasses.replace(figure, value=100 * _spelled(found["odds"]) / max(_spelled(found["among"]), 1))
         elif found["allocation"]:
-            last = dataclasses.replace(figure, role=Role.LABEL, bound="")
+            last = dataclasses.replace(figure, role=Role.ALLOCATION, bound="")
         elif found["phase"]:
             last = dataclasses.replace(figure, role=Role.PHASE, bound="")
         elif not re.match(r"% ?(?:\w+[- ]){0,2}(?:CI|CrI|confidence|credible)\b", after, re.IGNORECASE):
@@ -160,6 +167,8 @@ def _numeral(figure: Figure, before: str, after: str, last: Figure | None, betwe
         figure = dataclasses.replace(figure, bound=">")
     if _P_VALUE.search(before) and 0 <= value <= 1:
         role = Role.P_VALUE
+    elif _AVERAGE_FOLLOW_UP.search(before) or (last and last.role == Role.FOLLOW_UP and _ITS_RANGE.fullmatch(between)):
+        role = Role.FOLLOW_UP
     elif (
         _INTERVAL.search(before)
         or _opens_interval(last, between, after)
@@ -197,6 +206,8 @@ def _opens_interval(last: Figure | None, between: str, after: str) -> bool:
 
 
 def _is_label(text: str, unit: str, before: str, after: str) -> bool:
+    if text == "1.73" and after.lstrip(" -").startswith("m"):  # The body surface in an eGFR's unit.
+        return True
     if unit and unit not in units.TIMES and not (unit == units.PEOPLE and len(text) == 1):  # But "cohort 2 patients".
         return False
     if re.match(r"-[^\W\d]", after) or (re.match(r"[^\W\d]", after) and not unit):  # As "6-minute" and "2nd".

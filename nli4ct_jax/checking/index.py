@@ -42,7 +42,7 @@ class Matches(NamedTuple):
 class Index:
     def __init__(self, trial: Trial, encoder: SentenceEncoder):
         self.rows = rows = rows_of(trial)
-        self._encoder, self._other_names = encoder, trial.other_names
+        self.encoder, self._other_names = encoder, trial.other_names
         names, contexts = [row.name for row in rows], [row.context for row in rows]
         self._abbreviations = abbreviations.definitions(" ; ".join(dict.fromkeys(names + contexts)))
         arms = [" ; ".join(dict.fromkeys(arm for cell in row.cells for arm in cell.arms)) for row in rows]
@@ -81,7 +81,7 @@ class Index:
             if any(words.spaced(name) in words.spaced(text) for name in names)
         ]
         terms = _terms(" ; ".join([spelled, *also])) | _shortenings(text, "!", "?")
-        tokens = self._encoder.tokens(spelled)
+        tokens = self.encoder.tokens(spelled)
         whole, sums = unit_length(tokens.mean(0)), np.cumsum(tokens, 0)
         phrases = unit_length(np.concatenate([tokens, *(sums[n:] - sums[:-n] for n in range(2, _LONGEST_PHRASE + 1))]))
         own = terms - self._arm_terms

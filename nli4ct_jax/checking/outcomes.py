@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nli4ct_jax.checking import words
-from nli4ct_jax.core.trial import Cell
+from nli4ct_jax.checking.index import Index
+from nli4ct_jax.checking.parts import clauses
+from nli4ct_jax.checking.rows import Row
+from nli4ct_jax.core.trial import Cell, Topic
 from nli4ct_jax.engine.sentence_encoder import SentenceEncoder
 from nli4ct_jax.sources import abbreviations
 
@@ -22,6 +25,23 @@ _QUALIFIER = re.compile(
 # Of a title's telling words, the share that a sentence must have; and the cosine from which two phrases mean the same.
 _NAMED, _SAME_MEANING = 0.75, 0.55
 _STEM = 6
+_COMPOSITE = re.compile(r"\bcomposite\b|\bor\b", re.IGNORECASE)
+PRIMARY = (
+    r"(?:co-?|dual |two )?(?:primary|main)(?: (?:efficacy|safety|study|composite|clinical))*"
+    r" (?:end[ -]?points?|outcomes?(?: measures?)?)"
+)
+# What follows "the primary endpoint was" may be its value, or something that was done with it, and no name.
+_PREDICATE = re.compile(
+    r"\s*(?:[\d(]\S*(?: (?!month|week|day|year)|$)|(?:\w+ly|more|less|higher|lower|longer|shorter|greater|also)\b"
+    r"|(?!defined )\w+(?:ed|able) (?:in|for|by|at|with|on|using|after|from|to)\b)"
+)
+_CALLED_PRIMARY = re.compile(
+    rf"{PRIMARY}(?: of(?: [\w-]+){{1,3}}?)?(?:,? (?:was|were|is|are|included?)|:)"
+    r" (?!not\b|met\b|reached\b|achieved\b|observed\b|similar\b)(?P<after>.+)"
+    rf"|(?P<before>[^,;]+) (?:was|were) the {PRIMARY}"
+    rf"|(?P<beside>(?:[\w-]+ ){{1,5}})\((?:the )?{PRIMARY}\)",
+    re.IGNORECASE,
+)
 
 
 class OutcomeMatcher:
@@ -48,6 +68,10 @@ class OutcomeMatcher:
             near = np.flatnonzero((closeness >= _SAME_MEANING) & (closeness >= closeness.max() - 0.1))
             named = {self._outcomes[place] for place in near.tolist()}
         primary = {outcome for outcome in named if outcome.rank == "primary"}
+        if not primary and _COMPOSITE.search(phrase):  # Its components are often secondary outcomes of their own.
+            pairs = zip(self._outcomes, closeness, strict=True)
+            alike = (each for each, cosine in pairs if cosine >= _SAME_MEANING or _COMPOSITE.search(each.measure))
+            primary = {outcome for outcome in alike if outcome.rank == "primary"}
         return primary or set(sorted(named, key=lambda outcome: closeness[self._outcomes.index(outcome)])[-1:])
 
     def _spelled_out(self, text: str) -> str:
@@ -57,3 +81,25 @@ class OutcomeMatcher:
         return {
             word[:_STEM] for word in words.words(self._spelled_out(text)) if word not in _FRAME and word[0].isalpha()
         }
+
+
+def called_primary(sentence: str) -> list[str]:
+    names = []
+    for found in filter(None, (_CALLED_PRIMARY.search(clause.text) for clause in clauses(sentence))):
+        name = re.split(
+            r";|(?:,? and|,) (?:the )?(?:key |main )?secondary", found["after"] or found["before"] or found["beside"]
+        )[0]
+        is_list = re.search(r"(?:points|outcomes|measures)\b", found[0]) and not re.search("composite", name)
+        names += re.split(r",? and (?![^(]*\))", name) if is_list else [name]
+    return [name.strip(" .") for name in names if not _PREDICATE.match(name)]
+
+
+def promoted_rows(text: str, preceding: str, index: Index) -> list[Row]:
+    """The registered outcomes that a text calls primary, and the record does not. They are named, not just alike."""
+    names = called_primary(text)
+    rows = {row.cell: row for row in index.rows if names and row.topic == Topic.REGISTERED_OUTCOME and row.cells}
+    if not rows:
+        return []
+    matcher = OutcomeMatcher(list(rows), index.encoder, abbreviations.definitions(f"{preceding} {text}"))
+    meant = (cell for name in names for cell in matcher.meant_by(name) & matcher.named_in(name))
+    return [rows[cell] for cell in dict.fromkeys(meant) if cell.rank != "primary"]

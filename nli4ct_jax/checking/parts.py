@@ -6,7 +6,7 @@ import re
 _AUXILIARY = r"is|are|was|were|has|have|had|do|does|did|can|could|would|may|might|must|should|will"
 _PAST = r"took|gave|ran|fell|rose|grew|led|left|met|cut|made|got|went|withdrew|underwent|became|saw|[a-z]{2,}[^e\W]ed"
 # After these, a word that ends in -ed is an adjective.
-_NOT_AFTER = "".join(rf"(?<!\b{word} )" for word in "a an the of in with for to on as than previously".split())  # noqa: SIM905
+_NOT_AFTER = "".join(rf"(?<!\b{word} )" for word in "a an the this of in with for to on as than previously".split())  # noqa: SIM905
 _VERB = re.compile(rf"(?<![-\w])(?:(?P<auxiliary>{_AUXILIARY})|{_NOT_AFTER}(?<!^)(?:{_PAST}))(?![-\w])")
 _OPENING_VERB = re.compile(rf"(?:(?:also|then|\w+ly) )?(?:(?P<auxiliary>{_AUXILIARY})|{_PAST})(?![-\w])")
 _JOINT = re.compile(r"; (?:and |but |however, )?|,? (?:and|but|whereas|while|although|though|yet) ")
@@ -61,7 +61,9 @@ def _in_context(clause: str, first: str) -> str:
 
 def _can_split(left: str, joint: str, right: str) -> bool:
     verb = _OPENING_VERB.match(right) or _VERB.search(right)
-    if not verb or re.match(r"(?:so|neither|nor|not|as)\b", right):
+    if not verb or re.match(r"(?:so|neither|nor|not|as|it|they)\b", right):
+        return False
+    if re.match(r"(?:fewer|more|less)\b", right) and not _PLACE.search(right):  # Alone, it would not say in which arm.
         return False
     # After a relative pronoun the first verb is not the clause's own.
     if _SUBORDINATE.search(right, 0, verb.start()):

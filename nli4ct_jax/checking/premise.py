@@ -1,11 +1,14 @@
 """What the model reads of one trial for one part: the best rows, and what arithmetic makes of them."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from nli4ct_jax.checking import notes
-from nli4ct_jax.checking.arithmetic import Answer, Comparison, Sentence, compare
+from nli4ct_jax.checking.arithmetic import Sentence, compare
 from nli4ct_jax.checking.called_for import called_for
+from nli4ct_jax.checking.comparison import Answer, Comparison
+from nli4ct_jax.checking.figures import Role
+from nli4ct_jax.checking.outcomes import promoted_rows
 from nli4ct_jax.checking.retrieval import Retrieved
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import Line, Topic
@@ -24,6 +27,7 @@ class Premise:
     comparisons: list[Comparison]
     derived: Mapping[Row, str]  # What was worked out from a row without a figure of the part's.
     silence: float
+    promoted: Sequence[Row] = ()  # The outcomes that the part calls primary, and the record does not.
 
 
 def premise(sentence: Sentence, retrieved: Retrieved, room: int = ROOM) -> Premise:
@@ -59,10 +63,13 @@ def premise(sentence: Sentence, retrieved: Retrieved, room: int = ROOM) -> Premi
             wordings[largest[0]] = f"{read(largest[0])} {notes.ranking(largest)}."
             derived[largest[0]], ranked[largest[0]] = f"{notes.ranking(largest)}.", ranked[subject]
             deciding.append(largest[0])
+    comparisons = compare(sentence, list(wordings), retrieved.ranking)
+    promoted = promoted_rows(sentence.text, sentence.preceding, retrieved.index)
+    for row in (*promoted, *(each.row for each in comparisons if each.row)):
+        wordings[row] = wordings.get(row) or read(row)
     rows = {row: ranked.get(row, 0) for row in (*deciding, *wordings)}
-    comparisons = compare(sentence, list(wordings))
     text = " ".join([*wordings.values(), *_workings(comparisons)])
-    return Premise(text, rows, lines, comparisons, derived, retrieved.silence)
+    return Premise(text, rows, lines, comparisons, derived, retrieved.silence, promoted)
 
 
 def _with_companion(retrieved: Retrieved) -> list[Row]:
@@ -86,7 +93,8 @@ def _lines(sentence: Sentence, row: Row) -> tuple[Line, ...]:
 
 def _workings(comparisons: list[Comparison]) -> list[str]:
     def figures(answer: Answer) -> str:
-        return ", ".join(each.figure.text for each in comparisons if each.answer == answer)
+        told = (each for each in comparisons if each.figure.role != Role.FOLLOW_UP)  # It would hide the rest.
+        return ", ".join(each.figure.text for each in told if each.answer == answer)
 
     matched, absent = figures(Answer.MATCHES), figures(Answer.UNACCOUNTED)
     conflicts = "; ".join([str(each) for each in comparisons if each.answer == Answer.CONFLICTS][:2])

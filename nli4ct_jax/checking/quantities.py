@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nli4ct_jax.checking import units
 from nli4ct_jax.checking.figures import Role, figures_in, number_of
@@ -14,8 +14,6 @@ from nli4ct_jax.core.trial import Cell, Topic
 TOTAL = "in total"
 _MOST_ARMS_TO_PAIR = 6
 _SIGNIFICANCE = 0.05
-PILLS = r"(?:capsule|tablet|pill)"
-_SEVERAL_PILLS = re.compile(rf"\b(?:two|three|four|five|six|[2-6] ?x) ([\d.]+)[ -]?mg(?: \w+)? {PILLS}s", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Quantity:
     is_contrast: bool = False  # Whether it sets one arm against another.
     is_complement: bool = False  # Whether it counts those whom the row does not.
     bound: str = ""
-    is_strength: bool = False  # Whether it is of one among several pills, and so not the dose.
+    is_pooled: bool = False  # Whether it is of some arms together. There are many such, so few digits prove little.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -41,7 +39,7 @@ def quantities_of(row: Row) -> tuple[Quantity, ...]:
     if row.topic == Topic.ANALYSIS:
         return (*stated_quantities(row), *_written(f"{row.context} ; {row.lines[0].text}"))
     titles = " ; ".join([row.context, row.name, row.cell.time_frame, *(arm for cell in row.cells for arm in cell.arms)])
-    return (*stated_quantities(row), *_contrasts(row), *_written(titles))
+    return (*stated_quantities(row), *_pooled(row), *_contrasts(row), *_written(titles))
 
 
 def stated_quantities(row: Row) -> list[Quantity]:
@@ -84,11 +82,11 @@ def _is_percent(unit: str) -> bool:
 
 
 def _written(text: str, is_stated: bool = False) -> Iterator[Quantity]:
-    strengths = {found.start(1) for found in _SEVERAL_PILLS.finditer(text)}
     for each in figures_in(text):
-        role = Role.VALUE if each.role == Role.LABEL else each.role
-        kind = functools.partial(Quantity, is_stated=is_stated, bound=each.bound, is_strength=each.start in strengths)
-        yield kind(role, each.value, 0, units.shown(each.text, each.unit), each.unit)
+        role = Role.VALUE if each.role in (Role.LABEL, Role.FOLLOW_UP) else each.role
+        yield Quantity(
+            role, each.value, 0, units.shown(each.text, each.unit), each.unit, is_stated=is_stated, bound=each.bound
+        )
 
 
 def _cell(cell: Cell) -> Iterator[Quantity]:
@@ -126,17 +124,40 @@ def _cell(cell: Cell) -> Iterator[Quantity]:
     elif is_percent and cell.statistic == "Number":
         count = share * cell.denominator / 100
         yield Quantity(Role.VALUE, count, 0, f"{cell.value}% of {cell.denominator}", units.PEOPLE, arm, is_stated=False)
+    elif cell.statistic == "Number" and cell.value.isdecimal() and share <= cell.denominator:  # As of first events.
+        share = 100 * share / cell.denominator
+        yield Quantity(Role.PERCENT, share, 0, f"{cell.value}/{cell.denominator} = {share:.1f}%", "", arm, False)
 
 
 def _totals(row: Row) -> Iterator[Quantity]:
-    counts = [int(cell.value) for cell in row.cells if cell.is_count and cell.value.isdecimal() and not cell.is_total]
-    if len(counts) < 2 or len(counts) < len(row.cells):
-        return
-    yield Quantity(Role.VALUE, sum(counts), 0, f"{' + '.join(map(str, counts))} = {sum(counts)}", units.PEOPLE, TOTAL)
-    if all(sizes := [cell.denominator or 0 for cell in row.cells]):
+    if len(row.cells) > 1 and all(cell.is_count and cell.value.isdecimal() and not cell.is_total for cell in row.cells):
+        yield from _sums(row.cells)
+
+
+def _pooled(row: Row) -> Iterator[Quantity]:
+    """Any two arms together, all but any one, and the number analysed in all."""
+    cells = [cell for cell in row.cells if not cell.is_total]
+    if len(cells) > 1 and all(sizes := [cell.denominator or 0 for cell in cells]):
+        yield Quantity(
+            Role.VALUE, sum(sizes), 0, _addition(sizes), units.PEOPLE, TOTAL, is_stated=False, is_pooled=True
+        )
+    if 2 < len(cells) <= _MOST_ARMS_TO_PAIR and all(cell.is_count and cell.value.isdecimal() for cell in cells):
+        for count in {2, len(cells) - 1}:
+            for some in itertools.combinations(cells, count):
+                yield from (dataclasses.replace(each, arm="", is_stated=False, is_pooled=True) for each in _sums(some))
+
+
+def _sums(cells: Sequence[Cell]) -> Iterator[Quantity]:
+    counts = [int(cell.value) for cell in cells]
+    yield Quantity(Role.VALUE, sum(counts), 0, _addition(counts), units.PEOPLE, TOTAL)
+    if all(sizes := [cell.denominator or 0 for cell in cells]):
         share = 100 * sum(counts) / sum(sizes)
-        yield Quantity(Role.SIZE, sum(sizes), 0, f"{' + '.join(map(str, sizes))} = {sum(sizes)}", units.PEOPLE, TOTAL)
+        yield Quantity(Role.SIZE, sum(sizes), 0, _addition(sizes), units.PEOPLE, TOTAL)
         yield Quantity(Role.PERCENT, share, 0, f"{sum(counts)}/{sum(sizes)} = {share:.1f}%", arm=TOTAL)
+
+
+def _addition(numbers: Sequence[int]) -> str:
+    return f"{' + '.join(map(str, numbers))} = {sum(numbers)}"
 
 
 def _contrasts(row: Row) -> Iterator[Quantity]:

@@ -24,10 +24,10 @@ _SPELLINGS = {
     "mm": "millimet(?:re|er)s?(?! of)|mm(?! ?hg)",
 }
 TIMES = frozenset(list(_SPELLINGS)[:7])
-PEOPLE = "participants"
+PEOPLE, PLACES = "participants", ("sites", "countries")
 # What is counted is a unit too, which converts to no other: three centres are not three patients.
 _COUNTED = {
-    PEOPLE: "participants?|patients?|pts|subjects?|people|women|men|children|adults",
+    PEOPLE: "participants?|patients?|pts|subjects?|people|women|men|children|adults|deaths",
     "sites": "sites?|cent(?:re|er)s?|hospitals?|institutions?",
     "countries": "countr(?:y|ies)",
     "arms": "arms|groups|cohorts|ways",

@@ -25,6 +25,7 @@ _CONTEXT = 6000
 # A paragraph's end, a list item's marker, and the numbers of citations after a full stop.
 _BREAK = re.compile(
     r"\n\s*\n|(?:^|(?<=[\n\0]))[ \t]*(?:[-*•]|\d{1,2}[.)](?= [A-Z])) |(?<=[a-z]{3}\.)\d[\d,\u2013-]*(?= [A-Z])"
+    r"|(?<=\d [hgsmL]\.) (?=[A-Z])"  # A unit of one letter is not an initial.
 )
 # About as many tokens as the model has room for. Only a table that is taken for a sentence has more.
 _PIECE = re.compile(r"(?:(?>[A-Za-z]{1,6}|\d{1,3}|\S) *+){1,340}(?:(?<= )|$)")

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from records import study
 
 from nli4ct_jax.checking import notes
-from nli4ct_jax.checking.arithmetic import Sentence, compare, is_slip
+from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.comparison import is_slip
 from nli4ct_jax.checking.figures import figures_in
 from nli4ct_jax.checking.quantities import is_significant
 from nli4ct_jax.checking.rows import Row, rows_of
@@ -40,7 +41,10 @@ def answers(text, rows, preceding=""):
             "value 2000, percent 20, limit 15, limit 25, value 1234.5, value 1510",
         ),
         ("about two-thirds, 1 in 5, and twice as many", "percent 66.6667, percent 20, multiple 2"),
-        ("1,062 were randomised 2:1 (n=708) in a double-blind 6-month trial", "value 1062, label 0, size 708, label 6"),
+        (
+            "1,062 were randomised 2:1 (n=708) in a double-blind 6-month trial",
+            "value 1062, allocation 0, size 708, label 6",
+        ),
     ],
 )
 def test_figures_and_their_roles(text, expected):

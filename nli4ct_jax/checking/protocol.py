@@ -1,0 +1,112 @@
+"""Compares the figures that a trial fixes once: its phase, its allocation ratio and each drug's doses."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from nli4ct_jax.checking.comparison import Answer, Comparison
+from nli4ct_jax.checking.figures import Figure, Role, figures_in
+from nli4ct_jax.checking.mentions import is_ordinary
+from nli4ct_jax.checking.rows import Row
+from nli4ct_jax.checking.words import fold
+from nli4ct_jax.core.trial import Topic
+
+DOSED = (Topic.ARM, Topic.TREATMENT)
+_ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
+_NAME = re.compile(r"\b[A-Za-z][A-Za-z\d]{3,}")
+_NO_DRUG = re.compile(r"(?:ous|al|ly|ed|ing|tion|therapy)$")
+_PLACEBO = "placebo"
+_PER_SIZE = re.compile(r"[^,;\d]{0,12}?(?:/ ?|per )(?:m\b|m2|m²|kg|kilo|square|met)", re.IGNORECASE)
+_SPLIT_DAY = re.compile(r"twice|three times|b\.?i\.?d|\bbd\b|t\.?i\.?d|every (?:8|12) h|divided", re.IGNORECASE)
+_PILLS = r"(?:capsule|tablet|pill)"
+_SEVERAL_PILLS = re.compile(
+    rf"\b(?:two|three|four|five|six|[2-6] ?x) ([\d.]+)[ -]?mg(?: \w+)? {_PILLS}s", re.IGNORECASE
+)
+_REACH = 60  # Characters from a drug's name to its dose, in a claim.
+# Arms of this many in all are within this factor of their planned ratio.
+_FEWEST_ALLOCATED, _BY_CHANCE = 80, 1.3
+
+
+def compare(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
+    """`rows` are all of the trial's, best first. None for a figure that is left to the rows that are read."""
+    if figure.role == Role.PHASE:
+        return _phase(figure, rows)
+    if figure.role == Role.ALLOCATION:
+        return _allocation(figure, text, rows)
+    return _other_dose(figure, text, rows) if figure.unit == "mg" and not figure.bound else None
+
+
+def _phase(figure: Figure, rows: Sequence[Row]) -> Comparison:
+    said = {_ROMAN.get(each, each) for each in re.findall(r"[1-4]|IV|I+", figure.text[6:].upper())}
+    for row in rows:
+        if row.topic == Topic.PHASE and row.cells:
+            answer = Answer.MATCHES if said & set(row.cell.value.split("/")) else Answer.CONFLICTS
+            return Comparison(figure, answer, row, f"phase {row.cell.value}")
+    return Comparison(figure, Answer.OPEN)
+
+
+def _allocation(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison:
+    """Against the ratio that the record states, or else against the sizes of its arms, in any order."""
+    if not re.search("random|assign|allocat", text, re.IGNORECASE):
+        return Comparison(figure, Answer.OPEN)
+    said = sorted(map(int, figure.text.split(":")))
+    planned = [
+        (row, found)
+        for row in rows
+        if not row.is_tabular and "random" in row.name.lower()
+        for found in re.findall(r"\b\d(?::\d)+\b", row.name)
+    ]
+    for row, ratio in planned:
+        if sorted(map(int, ratio.split(":"))) == said:
+            return Comparison(figure, Answer.MATCHES, row, ratio)
+    for row in (row for row in rows if row.topic == Topic.ENROLMENT and row.is_tabular):
+        sizes = sorted(int(cell.value) for cell in row.cells if cell.value.isdecimal() and not cell.is_total)
+        if len(sizes) == len(said) and sum(sizes) >= _FEWEST_ALLOCATED and all(said + sizes):
+            each_share = [size / share for size, share in zip(sizes, said, strict=True)]
+            answer = Answer.MATCHES if max(each_share) <= _BY_CHANCE * min(each_share) else Answer.CONFLICTS
+            return Comparison(figure, answer, row, f"has arms of {' and '.join(map(str, sizes))}", is_sure=True)
+    return Comparison(figure, Answer.OPEN)
+
+
+def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
+    """A conflict, if no row on the named drug has this dose, and one has a dose that the part leaves out."""
+    dosed = {row: f"{row.context}: {row.name}" for row in rows if row.topic in DOSED and not row.is_tabular}
+    titles = (row.context or row.name.removeprefix("Drug:").partition(":")[0] for row in dosed)
+    names = {name.lower() for title in titles for name in _NAME.findall(title)}
+    drugs = {name for name in names if not (is_ordinary(fold(name)) or _NO_DRUG.search(name))} | {_PLACEBO}
+    drug = _drug_of(figure, text, drugs, _REACH)
+    if drug in ("", _PLACEBO) or re.match(rf"[ -]?mg(?: \w+)? {_PILLS}", text[figure.end :]):
+        return None
+    said, others = {each.value for each in figures_in(text) if each.unit == "mg"}, []
+    for row, wording in dosed.items():
+        strengths = {found.start(1) for found in _SEVERAL_PILLS.finditer(wording)}
+        for dose in figures_in(wording) if drug in wording.lower() else ():
+            if dose.start in strengths:
+                continue
+            if _is_same_dose(figure, text, dose, wording):
+                return None
+            is_alike = bool(_PER_SIZE.match(text, figure.end)) == bool(_PER_SIZE.match(wording, dose.end))
+            if dose.unit == "mg" and is_alike and dose.value not in said and _drug_of(dose, wording, drugs) == drug:
+                others.append((abs(dose.value - figure.value), row, f"{dose.text} mg"))
+    if not others:
+        return None
+    _, row, nearest = min(others, key=lambda other: other[0])
+    return Comparison(figure, Answer.CONFLICTS, row, nearest, is_sure=True)
+
+
+def _is_same_dose(figure: Figure, text: str, dose: Figure, wording: str) -> bool:
+    """10 mg daily is 5 mg twice a day. A record may also leave out the unit, as in "5 or 10 mg"."""
+    factors = [1.0, 1000.0 if dose.unit == "g" else 0.001 if dose.unit == "ug" else 1.0]
+    if bool(_SPLIT_DAY.search(text)) != bool(_SPLIT_DAY.search(wording)):
+        factors += [2, 3] if _SPLIT_DAY.search(wording) else [1 / 2, 1 / 3]
+    return dose.unit in ("", "g", "mg", "ug") and any(figure.accepts(dose.value * factor) for factor in factors)
+
+
+def _drug_of(dose: Figure, text: str, drugs: Collection[str], reach: int | None = None) -> str:
+    """The drug right after a dose, as in "25 mg of oral X", or else the last before it. A name may be cut short."""
+    after = re.match(r"[ -]?mg\S*(?: of)?(?: oral| \w+ous)? (\w+)", text[dose.end :])
+    before = text[: dose.start][-reach:] if reach else text[: dose.start]
+    for word in map(str.lower, (*(after.groups() if after else ()), *reversed(_NAME.findall(before)))):
+        is_short_form = len(word) > 3 and not is_ordinary(fold(word))
+        if found := [drug for drug in sorted(drugs) if drug == word or (is_short_form and drug.startswith(word))]:
+            return found[0]
+    return ""
