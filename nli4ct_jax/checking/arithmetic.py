@@ -28,7 +28,6 @@ _KIN = {
     Role.SIZE: (Role.VALUE,),
     Role.LIMIT: (Role.VALUE,),
     Role.RATIO: (Role.VALUE,),
-    Role.FOLLOW_UP: (Role.VALUE, Role.LIMIT),
 }
 # A month is four weeks to many who write of doses.
 _TIME_SLACK = 0.09
@@ -71,7 +70,7 @@ def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = (
                 if (
                     is_meant
                     and (not each.is_complement or _NEGATION.search(sentence.text))
-                    and (not each.is_pooled or is_telling(figure))
+                    and (not each.is_pooled or (is_telling(figure) and row is rows[0]))
                     and (not owner or each.arm in ("", owner))
                 ):
                     yield _Candidate(each, row, owner)

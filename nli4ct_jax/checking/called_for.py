@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from nli4ct_jax.checking import units
 from nli4ct_jax.checking.arithmetic import Sentence, compare
 from nli4ct_jax.checking.comparison import Answer, is_telling
-from nli4ct_jax.checking.figures import Figure, Role
+from nli4ct_jax.checking.figures import TIMELINE, Figure, Role
 from nli4ct_jax.checking.protocol import DOSED
 from nli4ct_jax.checking.quantities import quantities_of
 from nli4ct_jax.checking.rows import Row
@@ -30,7 +30,7 @@ def called_for(sentence: Sentence, read: Sequence[Row], ranking: Sequence[Row]) 
     left = [
         each.figure
         for each in compare(sentence, read)
-        if each.answer != Answer.MATCHES and each.figure.role != Role.FOLLOW_UP
+        if each.answer != Answer.MATCHES and each.figure.role not in TIMELINE
     ]
     if not (left and read):
         return

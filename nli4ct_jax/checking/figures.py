@@ -22,6 +22,11 @@ class Role(enum.Enum):
     LABEL = enum.auto()  # It names a thing, as in "grade 3" and "at week 12", and asserts nothing.
     ALLOCATION = enum.auto()  # "2:1".
     FOLLOW_UP = enum.auto()  # How long patients were followed on average, or a limit of that.
+    DATE = enum.auto()  # A year that follows a month.
+
+
+# When a trial ran. Records seldom give it as papers do, so it may be missing but never conflicts.
+TIMELINE = (Role.FOLLOW_UP, Role.DATE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,6 +127,12 @@ def figures_in(sentence: str) -> list[Figure]:
     return list(_scan(re.sub(r"(?<=\d)[\u2008\u2009](?=\d{3}\b)", ",", sentence).translate(_SIGNS)))
 
 
+def month_before(text: str) -> str:
+    """The first three letters of the month with which `text` ends, as in "March 17, ", or ""."""
+    found = re.search(rf"({_MONTHS})\.?(?: \d\d?)?,? $", text)
+    return found[1][:3] if found else ""
+
+
 def number_of(written: str) -> tuple[float, float] | None:
     """A record's number, and half of its last digit."""
     try:
@@ -175,6 +186,8 @@ def _numeral(figure: Figure, before: str, after: str, last: Figure | None, betwe
         or (last and last.role == Role.LIMIT and _TO.fullmatch(between))
     ):
         role = Role.LIMIT
+    elif re.fullmatch(r"(?:19|20)\d\d", figure.text) and month_before(before):
+        role = Role.DATE
     elif _SPREAD.search(before):
         role = Role.SPREAD
     elif _RATIO.search(before) and "." in figure.text and not (percent or unit):

@@ -7,7 +7,7 @@ from nli4ct_jax.checking import notes
 from nli4ct_jax.checking.arithmetic import Sentence, compare
 from nli4ct_jax.checking.called_for import called_for
 from nli4ct_jax.checking.comparison import Answer, Comparison
-from nli4ct_jax.checking.figures import Role
+from nli4ct_jax.checking.figures import TIMELINE
 from nli4ct_jax.checking.outcomes import promoted_rows
 from nli4ct_jax.checking.retrieval import Retrieved
 from nli4ct_jax.checking.rows import Row, arm_name
@@ -93,7 +93,7 @@ def _lines(sentence: Sentence, row: Row) -> tuple[Line, ...]:
 
 def _workings(comparisons: list[Comparison]) -> list[str]:
     def figures(answer: Answer) -> str:
-        told = (each for each in comparisons if each.figure.role != Role.FOLLOW_UP)  # It would hide the rest.
+        told = (each for each in comparisons if each.figure.role not in TIMELINE)  # That would hide the rest.
         return ", ".join(each.figure.text for each in told if each.answer == answer)
 
     matched, absent = figures(Answer.MATCHES), figures(Answer.UNACCOUNTED)

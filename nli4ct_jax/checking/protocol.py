@@ -1,10 +1,12 @@
-"""Compares the figures that a trial fixes once: its phase, its allocation ratio and each drug's doses."""
+"""Compares the figures that a trial fixes once: its phase, its allocation ratio, its timeline and its doses."""
 
+import calendar
+import itertools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from nli4ct_jax.checking.comparison import Answer, Comparison
-from nli4ct_jax.checking.figures import Figure, Role, figures_in
+from nli4ct_jax.checking.figures import TIMELINE, Figure, Role, figures_in, month_before
 from nli4ct_jax.checking.mentions import is_ordinary
 from nli4ct_jax.checking.rows import Row
 from nli4ct_jax.checking.words import fold
@@ -12,11 +14,13 @@ from nli4ct_jax.core.trial import Topic
 
 DOSED = (Topic.ARM, Topic.TREATMENT)
 _ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
-_NAME = re.compile(r"\b[A-Za-z][A-Za-z\d]{3,}")
-_NO_DRUG = re.compile(r"(?:ous|al|ly|ed|ing|tion|therapy)$")
+_NAME = re.compile(r"[a-z][a-z\d]{3,}")
+_NO_DRUG = re.compile(r"(?:ous|al|ly|ed|ing|ion|therapy|grams?|lets?|ules?)$")
 _PLACEBO = "placebo"
 _PER_SIZE = re.compile(r"[^,;\d]{0,12}?(?:/ ?|per )(?:m\b|m2|m²|kg|kilo|square|met)", re.IGNORECASE)
-_SPLIT_DAY = re.compile(r"twice|three times|b\.?i\.?d|\bbd\b|t\.?i\.?d|every (?:8|12) h|divided", re.IGNORECASE)
+_SPLIT_DAY = re.compile(r"\b(?:twice|three times|[bt]\.?i\.?d|bd\b|every (?:8|12) h|divided)", re.IGNORECASE)
+_WHOLE_DAY = re.compile(r" ?mg(?:/d| (?:per day|a day|daily|once))", re.IGNORECASE)
+_SUMMED = re.compile(r"\b(?:total|full|cumulative|split|divided)\b")
 _PILLS = r"(?:capsule|tablet|pill)"
 _SEVERAL_PILLS = re.compile(
     rf"\b(?:two|three|four|five|six|[2-6] ?x) ([\d.]+)[ -]?mg(?: \w+)? {_PILLS}s", re.IGNORECASE
@@ -30,6 +34,8 @@ def compare(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None
     """`rows` are all of the trial's, best first. None for a figure that is left to the rows that are read."""
     if figure.role == Role.PHASE:
         return _phase(figure, rows)
+    if figure.role in TIMELINE:
+        return _timeline(figure, text, rows)
     if figure.role == Role.ALLOCATION:
         return _allocation(figure, text, rows)
     return _other_dose(figure, text, rows) if figure.unit == "mg" and not figure.bound else None
@@ -67,25 +73,37 @@ def _allocation(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison:
     return Comparison(figure, Answer.OPEN)
 
 
+def _timeline(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison:
+    """A date is found by its month and year, however the record writes them."""
+    if figure.role == Role.DATE:
+        month = month_before(text[: figure.start])
+        number = [each.name[:3] for each in calendar.Month].index(month.upper()) + 1
+        day = r"[ ,./-]*(?:\d\d?\w{0,2}[ ,/-]+)?"
+        written = rf"(?:{month}[a-z]*|\b0?{number}(?=/)){day}{figure.text}|{figure.text}-{number:02}"
+    else:
+        written = rf"follow.{{0,80}}?(?<![\d.]){re.escape(figure.text)}(?!\.?\d)"
+    for row in rows:
+        if found := not row.is_tabular and re.search(written, row.name, re.IGNORECASE):
+            return Comparison(figure, Answer.MATCHES, row, found[0])
+    return Comparison(figure, Answer.UNACCOUNTED)
+
+
 def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
     """A conflict, if no row on the named drug has this dose, and one has a dose that the part leaves out."""
     dosed = {row: f"{row.context}: {row.name}" for row in rows if row.topic in DOSED and not row.is_tabular}
-    titles = (row.context or row.name.removeprefix("Drug:").partition(":")[0] for row in dosed)
-    names = {name.lower() for title in titles for name in _NAME.findall(title)}
-    drugs = {name for name in names if not (is_ordinary(fold(name)) or _NO_DRUG.search(name))} | {_PLACEBO}
-    drug = _drug_of(figure, text, drugs, _REACH)
-    if drug in ("", _PLACEBO) or re.match(rf"[ -]?mg(?: \w+)? {_PILLS}", text[figure.end :]):
+    drug = _drug_of(figure, text, _REACH)
+    if drug in ("", _PLACEBO) or _SUMMED.search(text) or re.match(rf"[ -]?mg(?: \w+)? {_PILLS}", text[figure.end :]):
         return None
     said, others = {each.value for each in figures_in(text) if each.unit == "mg"}, []
     for row, wording in dosed.items():
         strengths = {found.start(1) for found in _SEVERAL_PILLS.finditer(wording)}
-        for dose in figures_in(wording) if drug in wording.lower() else ():
+        for dose in figures_in(wording.replace("mg/", "mg ")) if drug in wording.lower() else ():
             if dose.start in strengths:
                 continue
             if _is_same_dose(figure, text, dose, wording):
                 return None
             is_alike = bool(_PER_SIZE.match(text, figure.end)) == bool(_PER_SIZE.match(wording, dose.end))
-            if dose.unit == "mg" and is_alike and dose.value not in said and _drug_of(dose, wording, drugs) == drug:
+            if dose.unit == "mg" and is_alike and dose.value not in said and _drug_of(dose, wording).startswith(drug):
                 others.append((abs(dose.value - figure.value), row, f"{dose.text} mg"))
     if not others:
         return None
@@ -96,17 +114,25 @@ def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | 
 def _is_same_dose(figure: Figure, text: str, dose: Figure, wording: str) -> bool:
     """10 mg daily is 5 mg twice a day. A record may also leave out the unit, as in "5 or 10 mg"."""
     factors = [1.0, 1000.0 if dose.unit == "g" else 0.001 if dose.unit == "ug" else 1.0]
-    if bool(_SPLIT_DAY.search(text)) != bool(_SPLIT_DAY.search(wording)):
-        factors += [2, 3] if _SPLIT_DAY.search(wording) else [1 / 2, 1 / 3]
+    is_said_split = bool(_SPLIT_DAY.search(text, figure.end, figure.end + _REACH))
+    is_split = bool(_SPLIT_DAY.search(wording)) and not _WHOLE_DAY.match(wording, dose.end)
+    if is_said_split != is_split:
+        factors += [2, 3] if is_split else [1 / 2, 1 / 3]
+    if days := re.compile(r"[^.;\d]{0,40}? (?:for|x|over) (\d) (?:\w+ )?days").match(wording, dose.end):
+        factors.append(int(days[1]))
     return dose.unit in ("", "g", "mg", "ug") and any(figure.accepts(dose.value * factor) for factor in factors)
 
 
-def _drug_of(dose: Figure, text: str, drugs: Collection[str], reach: int | None = None) -> str:
-    """The drug right after a dose, as in "25 mg of oral X", or else the last before it. A name may be cut short."""
+def _drug_of(dose: Figure, text: str, reach: int = 0) -> str:
+    """The drug right after a dose, as in "25 mg of oral X", or else the first word of the last name before it."""
     after = re.match(r"[ -]?mg\S*(?: of)?(?: oral| \w+ous)? (\w+)", text[dose.end :])
-    before = text[: dose.start][-reach:] if reach else text[: dose.start]
-    for word in map(str.lower, (*(after.groups() if after else ()), *reversed(_NAME.findall(before)))):
-        is_short_form = len(word) > 3 and not is_ordinary(fold(word))
-        if found := [drug for drug in sorted(drugs) if drug == word or (is_short_form and drug.startswith(word))]:
-            return found[0]
-    return ""
+    if after and _is_drug(after[1]):
+        return after[1].lower()
+    words = reversed(re.findall(r"\w+|[^\w\s]", text[: dose.start][-reach:]))
+    name = list(itertools.takewhile(_is_drug, itertools.dropwhile(lambda word: not _is_drug(word), words)))
+    return name[-1].lower() if name else ""
+
+
+def _is_drug(word: str) -> bool:
+    word = word.lower()
+    return word == _PLACEBO or bool(_NAME.fullmatch(word) and not (is_ordinary(fold(word)) or _NO_DRUG.search(word)))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nli4ct_jax.checking import units
-from nli4ct_jax.checking.figures import Role, figures_in, number_of
+from nli4ct_jax.checking.figures import TIMELINE, Role, figures_in, number_of
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import Cell, Topic
 
@@ -83,7 +83,7 @@ def _is_percent(unit: str) -> bool:
 
 def _written(text: str, is_stated: bool = False) -> Iterator[Quantity]:
     for each in figures_in(text):
-        role = Role.VALUE if each.role in (Role.LABEL, Role.FOLLOW_UP) else each.role
+        role = Role.VALUE if each.role in (Role.LABEL, *TIMELINE) else each.role
         yield Quantity(
             role, each.value, 0, units.shown(each.text, each.unit), each.unit, is_stated=is_stated, bound=each.bound
         )

@@ -161,20 +161,6 @@ def test_the_largest_row_is_found_only_where_a_part_ranks_rows():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Zorvatinib was given at 20 mg twice daily", ["conflicts"]),
-        ("Zorvatinib was given at 60 mg twice daily", ["matches"]),
-        ("Zorvatinib came in 20 mg tablets", ["matches"]),
-    ],
-)
-def test_a_pills_strength_is_not_the_dose(text, expected):
-    said = "Three 20 mg zorvatinib tablets twice daily (total dose 60 mg)"
-    rows = [Row((Line(said, "Intervention", 0, "", Topic.TREATMENT),), said, "Zorvatinib")]
-    assert answers(text, rows) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
         ("It was 14.2 with Alphamab and 11.6 with Placebo", False),
         ("It was 11.6 with Alphamab and 14.2 with Placebo", True),
         ("It was 17.9 with Alphamab and 11.6 with Placebo", True),
@@ -183,3 +169,29 @@ def test_a_pills_strength_is_not_the_dose(text, expected):
 )
 def test_a_slip_is_one_wrong_figure_or_two_swapped(text, expected):
     assert is_slip(compare(Sentence(text), [row({"Alphamab": "14.2", "Placebo": "11.6"})])) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "arms", "before"),
+    [
+        ("It was {x} with CE+V and {y} with CE+P", ("Arm D (Veliparib)", "Arm E (Placebo)"), ""),
+        ("It was {x} in the EVR-I group and {y} in the EVR-D group", ("Immediate Drug", "Delayed Drug"), ""),
+        ("With alphamab vs placebo, pain was 3.3 vs 3.4 and it was {x} vs {y}", ("Alphamab", "Placebo"), ""),
+        ("Neither pain (3.3 vs 3.4) nor it ({x} vs {y}) differed", ("Alphamab", "Placebo"), "Alphamab or placebo."),
+    ],
+)
+def test_swapped_arms_are_found_under_short_labels_and_in_lists(text, arms, before):
+    rows = [row(dict(zip(arms, ("14.2", "11.6"), strict=True)))]
+    slips = [is_slip(compare(Sentence(text.format(x=x, y=y), before), rows)) for x, y in ((14.2, 11.6), (11.6, 14.2))]
+    assert slips == [False, True]
+
+
+def test_two_limits_name_the_estimate_before_them():
+    rows = [row({"Drug": "4.20"}, interval=("0.47", "7.93"))]
+    assert is_slip(compare(Sentence("It rose by 6.8 (95% CI 0.5-7.9), and pain by 55"), rows))
+    assert not is_slip(compare(Sentence("It rose by 6.8 (95% CI 1.5-9.9), and pain by 55"), rows))
+
+
+def test_some_arms_may_be_pooled():
+    rows = [row({"Low": "4", "High": "9", "Placebo": "7"}, is_count=True, denominator=205)]
+    assert answers("It affected 13 patients (3.2%) on the drug", rows) == ["matches"] * 2

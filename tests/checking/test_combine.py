@@ -1,10 +1,12 @@
 """Arithmetic and a model whose answers are set, combined into findings."""
 
+import functools
 import types
 
 import pytest
-from records import study
+from records import EXAMPLE, study
 
+from nli4ct_jax import load_trial
 from nli4ct_jax.checking.by_parts import check_parts
 from nli4ct_jax.checking.retrieval import Retriever
 from nli4ct_jax.core.claim import Claim
@@ -18,17 +20,13 @@ YES, NO, SILENT, UNSURE = (
 TWO = "Diarrhoea was more common on zorvatinib, and anaemia was rarer"
 
 
-@pytest.fixture(scope="module")
-def check():
-    retriever = Retriever()
+retriever = functools.cache(Retriever)
 
-    def finding(text, *readings):
-        reader = types.SimpleNamespace(
-            probabilities=lambda pairs, counted_as: types.SimpleNamespace(probabilities=readings)
-        )
-        return check_parts([Claim("1", text, (TRIAL,))], retriever, reader, None)[0]
 
-    return finding
+def check(text, *readings, trial=TRIAL):
+    answers = types.SimpleNamespace(probabilities=readings)
+    reader = types.SimpleNamespace(probabilities=lambda pairs, counted_as: answers)
+    return check_parts([Claim("1", text, (trial,))], retriever(), reader, None)[0]
 
 
 @pytest.mark.parametrize(
@@ -42,12 +40,12 @@ def check():
         ((YES, UNSURE), "uncertain"),
     ],
 )
-def test_parts_combine(check, readings, status):
+def test_parts_combine(readings, status):
     found = check(TWO, *readings)
     assert (found.status, found.prediction.verdict == "Entailment") == (status, status == "supported")
 
 
-def test_the_conflicting_parts_lines_come_first_in_both_arms(check):
+def test_the_conflicting_parts_lines_come_first_in_both_arms():
     found = check(TWO, YES, NO)
     assert {each.line.text for each in found.evidence[:2]} == {
         "Anaemia 2/50 (4.00%), serious",
@@ -60,14 +58,27 @@ def test_the_conflicting_parts_lines_come_first_in_both_arms(check):
 
 
 @pytest.mark.parametrize("text", ["Median OS was 18.5 vs 9.5 months (HR 0.75)", "Diarrhoea lasted 4.5 days"])
-def test_no_model_makes_a_claim_supported_while_a_figure_is_not_accounted_for(check, text):
+def test_no_model_makes_a_claim_supported_while_a_figure_is_not_accounted_for(text):
     found = check(text, YES)
     assert (found.status != "supported", found.prediction.entailment_probability <= 0.5) == (True, True)
 
 
-def test_a_figure_of_something_else_is_no_contradiction_and_the_nearest_is_shown(check):
+def test_a_figure_of_something_else_is_no_contradiction_and_the_nearest_is_shown():
     found = check("Among smokers, median OS was 12.1 months with placebo", SILENT)
     assert (found.status, found.parts[0].calculation) == (
         "not_mentioned",
         "claim 12.1 months for Placebo, record 9.5 months for Placebo",
     )
+
+
+@pytest.mark.parametrize(
+    ("named", "status"),
+    [
+        ("overall survival", "supported"),
+        ("progression-free survival", "contradicted"),
+        ("a composite of overall survival or progression-free survival", "supported"),
+    ],
+)
+def test_an_outcome_that_is_wrongly_called_primary_contradicts(named, status):
+    trial = load_trial(EXAMPLE / "example.json")
+    assert check(f"The primary endpoint was {named}.", YES, trial=trial).status == status
