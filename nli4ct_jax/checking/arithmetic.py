@@ -3,10 +3,10 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from nli4ct_jax.checking import arms, protocol, units
+from nli4ct_jax.checking import arms, direction, protocol, units
 from nli4ct_jax.checking.comparison import Answer, Comparison, is_telling
 from nli4ct_jax.checking.figures import Figure, Role, figures_in, number_of
 from nli4ct_jax.checking.quantities import TOTAL, Quantity, quantities_of
@@ -45,12 +45,13 @@ class Sentence:
         return arms.mentions(self.text, _arms(row), self.other_names) if len(_arms(row)) > 1 else []
 
     def usual_order(self, row: Row) -> list[str]:
-        """That of the last sentence before this one that named all of the row's arms."""
-        for sentence in reversed(re.split(r"\.\s+(?=[A-Z\d])", self.preceding)[-12:]):
-            order = dict.fromkeys(each.arm for each in arms.mentions(sentence, _arms(row), self.other_names))
-            if len(order) == len(_arms(row)):
-                return list(order)
-        return []
+        """That of the sentences before this one that named all of the row's arms, if they agree on it."""
+        before = re.split(r"\.\s+(?=[A-Z\d])", self.preceding)[-12:]
+        found = (arms.mentions(sentence, _arms(row), self.other_names) for sentence in before)
+        orders = {order for each in found if len(order := tuple(dict.fromkeys(m.arm for m in each))) == len(_arms(row))}
+        order = orders.pop() if len(orders) == 1 else ()
+        # Few papers list their control first, so a sentence that does is more likely to have been misread.
+        return [] if order and arms.is_control(order[0]) else list(order)
 
 
 def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = ()) -> list[Comparison]:
@@ -84,10 +85,17 @@ def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = (
         found[place] = found[place] or _before_its_interval(figure, found[place + 1 : place + 3], sentence.text)
     subjects = [*rows[:1], *(each.row for each in found if each and each.row)]
     is_criterion = any(row.lines[0].section == ELIGIBILITY for row in rows[:2])
-    return [
-        each or _mismatch(figure, offered[figure], subjects, is_criterion, _is_contrast(figure, sentence.text))
-        for figure, each in zip(figures, found, strict=True)
-    ]
+    taken = {(each.row, each.record) for each in found if each}
+    comparisons: list[Comparison] = []
+    for figure, each in zip(figures, found, strict=True):
+        # The interval of an estimate that the record lacks conflicts with no other.
+        if not each and figure.role == Role.LIMIT and comparisons and comparisons[-1].answer == Answer.UNACCOUNTED:
+            comparisons.append(Comparison(figure, Answer.UNACCOUNTED))
+        else:
+            is_contrast = _is_contrast(figure, sentence.text)
+            free = [rival for rival in offered[figure] if not each and _is_free(figure, rival, taken)]
+            comparisons.append(each or _mismatch(figure, free, subjects, is_criterion, is_contrast))
+    return [*comparisons, *direction.reversals(sentence.text, comparisons)]
 
 
 class _Candidate(NamedTuple):
@@ -169,7 +177,7 @@ def _match(figure: Figure, candidates: Sequence[_Candidate]) -> Comparison | Non
     # Only a figure that is given exactly may stand in another role, as a percentage does in "fell by 1.2 points".
     kin = (each for each in candidates if not figure.bound and _is_kin(figure, each))
     for quantity, row, _ in itertools.chain(own, kin):
-        is_title = not (quantity.is_stated or quantity.arm or quantity.is_contrast)
+        is_title = not (quantity.is_stated or quantity.arm or quantity.is_contrast or quantity.is_pooled)
         # A bare number is not the length of a time frame, nor the dose in an arm's name.
         is_other = is_title and row.is_tabular and quantity.unit and not figure.unit
         if not is_other and _fits(figure, quantity):
@@ -200,6 +208,17 @@ def _before_its_interval(figure: Figure, following: Sequence[Comparison | None],
     return None
 
 
+def _is_free(figure: Figure, rival: _Candidate, taken: Collection[tuple[Row | None, str]]) -> bool:
+    """What another figure of the part has matched is not what this one is wrong about, unless the two are swapped."""
+    quantity, row, owner = rival
+    return (row, _working(quantity, row)) not in taken or _is_swapped(figure, row, owner)
+
+
+def _is_swapped(figure: Figure, row: Row, owner: str) -> bool:
+    others = (each for each in quantities_of(row) if each.is_stated and each.arm not in ("", owner, TOTAL))
+    return bool(owner) and not figure.bound and any(_is_like(figure, each) and _fits(figure, each) for each in others)
+
+
 def _mismatch(
     figure: Figure, candidates: Sequence[_Candidate], subjects: Sequence[Row], is_criterion: bool, is_contrast: bool
 ) -> Comparison:
@@ -223,10 +242,7 @@ def _mismatch(
     # An arm's own value is what a figure most likely is, unless it says that it is a difference.
     _, row, owner = min(rivals, key=lambda each: each.quantity.is_contrast != is_contrast)
     stated = [each.quantity for each in rivals if each.row is row]
-    others = (each for each in quantities_of(row) if each.is_stated and each.arm not in ("", owner, TOTAL))
-    is_swapped = (
-        bool(owner) and not figure.bound and any(_is_like(figure, each) and _fits(figure, each) for each in others)
-    )
+    is_swapped = _is_swapped(figure, row, owner)
     is_near = any(_fits(figure, each, loosely=True) for each in stated)
     nearest = min(stated, key=lambda each: abs(abs(each.value) - abs(figure.value)))
     return Comparison(

@@ -1,6 +1,7 @@
 """Finds which arms a sentence names, and which arm it gives each figure to."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -24,6 +25,9 @@ _LABEL = re.compile(
     r"\b(?P<label>(?:[A-Z][a-z]{0,3}[+/-]?){1,6}[A-Z][a-z]{0,3})\b(?P<arm>(?: and \S+)? (?:groups?|arms?|patients)\b)?"
 )
 _AS_ARM = re.compile(r"\b(?:with|to|received|receiving|given|than|versus|vs\.?) $")
+_COMBINATION = re.compile(
+    r"\b(?:with|the|to|on|received) (?:(?P<both>combination)(?! of| with)|(?P<one>monotherapy))\b"
+)
 _SHORTEST_PREFIX = 4
 _CONTROL = frozenset(["placebo", "control", "sham"])
 
@@ -46,7 +50,7 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
         arm: {spelled(token) for token in _TOKEN.findall(arm) if token.isalnum() or "." in token[1:]} - _GENERIC
         for arm in arms
     }
-    controls = [arm for arm, title in titles.items() if title & _CONTROL]
+    controls = list(filter(is_control, arms))
     known = set().union(*titles.values(), ["control", "standard"] * (len(controls) == 1))
 
     def title_word(token: str) -> str:
@@ -61,12 +65,14 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
             runs[-1].append(token)
         elif token[0] not in _JOINERS and runs[-1]:
             runs.append([])
-    found = list(_by_dose(sentence, arms))
+    found = [*_by_dose(sentence, arms), *_by_combination(sentence, titles)]
     for run in filter(None, runs):
         said = {title_word(token[0]) for token in run}
         is_alone = bool(re.match(r"[ -](?:alone|only|monotherapy)\b", sentence[run[-1].end() :]))
         if all(word[0].isdigit() for word in said) and not sentence[run[-1].end() :].lstrip(" -").startswith("mg"):
             continue
+        if said <= {"control", "standard"} and not _names_an_arm(sentence, run[0].start(), run[-1].end()):
+            continue  # As in "disease control" and "standard deviation".
         most = max(len(said & title) for title in titles.values())
         best = controls if not most else [arm for arm, title in titles.items() if len(said & title) == most]
         # "Docetaxel" is the arm that has nothing else, unless all arms have it and it is only their background.
@@ -75,6 +81,16 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
         if len(best) == 1:
             found.append(Mention(best[0], run[0].start(), run[-1].end()))
     return sorted(found, key=lambda mention: mention.start) or _by_initials(sentence, titles)
+
+
+def _names_an_arm(sentence: str, start: int, end: int) -> bool:
+    is_followed = re.match(r"[ -](?:group|arm|care|of care|treatment|therapy|patients)", sentence[end:])
+    is_plural = sentence[:end].endswith("s")
+    return bool(is_followed or is_plural or (_AS_ARM.search(sentence, 0, start) and sentence[start:end] == "control"))
+
+
+def is_control(arm: str) -> bool:
+    return not _CONTROL.isdisjoint(map(fold, _TOKEN.findall(arm)))
 
 
 def assign(
@@ -97,7 +113,8 @@ def assign(
         return {value: arm for run in runs for value, arm in zip(run, listed, strict=True)}
     if len(distinct) == 1 and len(values) == 2 and named[0].end <= values[1].start:
         is_own = _LEADS_TO_ARM.fullmatch(sentence, values[0].end, max(named[0].start, values[0].end))
-        if is_own or named[0].end <= values[0].start:
+        has_own = any(_LEADS_TO_ARM.fullmatch(sentence, each.end, named[0].start) for each in figures_in(sentence))
+        if is_own or (named[0].end <= values[0].start and not has_own):
             return {values[0]: distinct[0]}  # As in "with A it was 8.7 vs 7.9".
     return {
         value: mention.arm
@@ -134,6 +151,17 @@ def _by_initials(sentence: str, titles: Mapping[str, set[str]]) -> list[Mention]
         return []
     arm_of = {label: arm for label, [arm] in zip(pieces, fits, strict=True)}
     return [Mention(arm_of[each["label"]], *each.span("label")) for each in found]
+
+
+def _by_combination(sentence: str, titles: Mapping[str, set[str]]) -> Iterator[Mention]:
+    """Of two arms, "the combination" is the one that adds to the other's drugs, or that alone has a plus."""
+    drugs = {arm: {word for word in title if len(word) > 3} - _CONTROL for arm, title in titles.items()}
+    for first, second in itertools.permutations(drugs) if len(drugs) == 2 else ():
+        has_plus = [bool(re.search(r"\+|\bplus\b", arm, re.IGNORECASE)) for arm in (first, second)]
+        if (drugs[second] and drugs[second] < drugs[first]) or has_plus == [True, False]:
+            for found in _COMBINATION.finditer(sentence):
+                yield Mention(first if found["both"] else second, *found.span("both" if found["both"] else "one"))
+            return
 
 
 def _by_dose(sentence: str, arms: Sequence[str]) -> Iterator[Mention]:

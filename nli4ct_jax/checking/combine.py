@@ -11,9 +11,9 @@ from nli4ct_jax.core.trial import Topic
 # How sure retrieval may be that no row bears on a part: so sure that the model is not asked, or that it is doubted.
 SILENT, _DOUBTFUL = 0.998, 0.7
 # A false "supported" is the worst error, and a false "contradicted", which accuses an author, the next.
-_SUPPORTED, _CONTRADICTED, _NOT_MENTIONED = 0.75, 0.6, 0.5
+_SUPPORTED, _CONTRADICTED, _CONTRADICTED_ALONE, _NOT_MENTIONED = 0.75, 0.6, 0.8, 0.5
 # The model is less sure of a long part, right or wrong, and must be surer of one for which retrieval doubts its rows.
-_LONG_WORDS, _SUPPORTED_IF_LONG, _DESPITE_DOUBT = 20, 0.5, 0.95
+_LONG_WORDS, _SUPPORTED_IF_LONG, _MOST_DISSENT, _DESPITE_DOUBT = 20, 0.5, 0.4, 0.95
 
 
 class Reading(NamedTuple):
@@ -42,12 +42,12 @@ def part_status(text: str, reading: Reading, premises: Collection[Premise]) -> S
     is_tested = "significant" in text and any(row.topic == Topic.ANALYSIS for each in premises for row in each.derived)
     if silence >= _DOUBTFUL and max(reading.entailment, reading.contradiction * is_tested) < _DESPITE_DOUBT:
         return Status.UNCERTAIN  # The model has decided on rows that may well be beside the point.
-    is_one_wrong = [answer for answer in answers if answer != Answer.MATCHES] == [Answer.CONFLICTS] and len(answers) > 2
-    if is_one_wrong and reading.entailment >= _DESPITE_DOUBT:
+    # The model alone must be surer, and surest where the rows hold none of the part's figures.
+    alone = _DESPITE_DOUBT if set(answers) == {Answer.UNACCOUNTED} else _CONTRADICTED_ALONE
+    if reading.contradiction >= (_CONTRADICTED if Answer.CONFLICTS in answers else alone):
         return Status.CONTRADICTED
-    if reading.contradiction >= _CONTRADICTED:
-        return Status.CONTRADICTED
-    needed = _SUPPORTED_IF_LONG if len(text.split()) >= _LONG_WORDS else _SUPPORTED
+    is_long = len(text.split()) >= _LONG_WORDS and reading.contradiction < _MOST_DISSENT
+    needed = _SUPPORTED_IF_LONG if is_long else _SUPPORTED
     if reading.entailment < needed or Answer.CONFLICTS in answers:
         return Status.UNCERTAIN
     return Status.PARTLY_SUPPORTED if Answer.UNACCOUNTED in answers else Status.SUPPORTED

@@ -16,7 +16,7 @@ from nli4ct_jax.sources import abbreviations
 # Words with which registries frame any outcome's title.
 _FRAMING_WORDS = """a an and any as assessed at baseline by change during experienced experiencing for from in least
 measured mean median number of on one or participants patients per percent percentage proportion rate score subjects
-the to total using version week month day year who with adjudicated incidence occurrence"""
+the to total using version week month day year who with adjudicated incidence occurrence arm vs versus b c d"""
 _FRAME = frozenset(words.words(_FRAMING_WORDS))
 _QUALIFIER = re.compile(
     r"\s(?:as (?:assessed|measured|determined)|according to|assessed|based on|using|per|by)\s.*|\([^)]*\)",

@@ -1,4 +1,4 @@
-"""Compares the figures that a trial fixes once: its phase, its allocation ratio, its timeline and its doses."""
+"""Compares the figures that a trial fixes once: its phase, its allocation ratio, its timeline, its doses and cycles."""
 
 import calendar
 import itertools
@@ -25,6 +25,12 @@ _PILLS = r"(?:capsule|tablet|pill)"
 _SEVERAL_PILLS = re.compile(
     rf"\b(?:two|three|four|five|six|[2-6] ?x) ([\d.]+)[ -]?mg(?: \w+)? {_PILLS}s", re.IGNORECASE
 )
+# What follows a count, and where a record gives it.
+_COUNTED = {
+    re.compile(r" (?:\d+-\w+ )?(?:cycles|courses)\b"): DOSED,
+    re.compile(r"(?: [a-z]+){0,3} screened\b"): (Topic.RECRUITMENT,),
+}
+_DELIVERED = re.compile(r"\b(?:median|mean|completed|after|first|further|additional|followed|then)\b", re.IGNORECASE)
 _REACH = 60  # Characters from a drug's name to its dose, in a claim.
 # Arms of this many in all are within this factor of their planned ratio.
 _FEWEST_ALLOCATED, _BY_CHANCE = 80, 1.3
@@ -38,7 +44,9 @@ def compare(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None
         return _timeline(figure, text, rows)
     if figure.role == Role.ALLOCATION:
         return _allocation(figure, text, rows)
-    return _other_dose(figure, text, rows) if figure.unit == "mg" and not figure.bound else None
+    if figure.bound:
+        return None
+    return _other_dose(figure, text, rows) if figure.unit == "mg" else _other_count(figure, text, rows)
 
 
 def _phase(figure: Figure, rows: Sequence[Row]) -> Comparison:
@@ -86,6 +94,22 @@ def _timeline(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison:
         if found := not row.is_tabular and re.search(written, row.name, re.IGNORECASE):
             return Comparison(figure, Answer.MATCHES, row, found[0])
     return Comparison(figure, Answer.UNACCOUNTED)
+
+
+def _other_count(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
+    """A conflict, if the record's prose gives just one number for the same thing, and the part does not."""
+    for counted, topics in _COUNTED.items():
+        if counted.match(text, figure.end) and not _DELIVERED.search(text):
+            given = {
+                each.value: (row, each.text)
+                for row in rows
+                if row.topic in topics and not row.is_tabular
+                for each in figures_in(row.name)
+                if counted.match(row.name, each.end)
+            }
+            if len(given) == 1 and given.keys().isdisjoint(each.value for each in figures_in(text)):
+                return Comparison(figure, Answer.CONFLICTS, *given.popitem()[1], is_sure=True)
+    return None
 
 
 def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:

@@ -77,6 +77,13 @@ def test_figures_and_their_roles(text, expected):
         ("It was nearly three times as common", DIARRHOEA, ["matches"]),
         ("It occurred at 12 centres", DIARRHOEA, ["unaccounted"]),
         ("It lasted 4.5 days", DIARRHOEA, ["unaccounted"]),
+        ("Its rate ratio was 0.97 (95% CI 0.52 to 1.83)", SURVIVAL[:1], ["unaccounted"] * 3),
+        ("OS differed (p=0.004), and so did PFS (p=0.31)", SURVIVAL[::-1], ["matches", "unaccounted"]),
+        ("OS was shorter with zorvatinib (18.5 vs 9.5 months)", SURVIVAL, ["matches", "matches", "conflicts"]),
+        ("OS was longer with zorvatinib (18.5 vs 9.5 months)", SURVIVAL, ["matches"] * 2),
+        ("OS was no shorter with zorvatinib (18.5 vs 9.5 months)", SURVIVAL, ["matches"] * 2),
+        ("The disease control rate was 62%", DIARRHOEA, ["matches"]),
+        ("It was 62% in the control group", DIARRHOEA, ["conflicts"]),
         ("It was a phase III trial", DIARRHOEA, ["open"]),
     ],
 )
@@ -133,6 +140,8 @@ def test_the_order_of_arms_carries_forward():
     before = "We assigned patients to zorvatinib or placebo. They were followed for years."
     assert answers("OS was 18.5 vs 9.5 months", SURVIVAL, before) == ["matches"] * 2
     assert answers("OS was 9.5 vs 18.5 months", SURVIVAL, before) == ["conflicts"] * 2
+    mixed = f"Placebo was matched to zorvatinib. {before}"
+    assert answers("OS was 9.5 vs 18.5 months", SURVIVAL, mixed) == ["matches"] * 2
     assert answers("OS was 9.5 vs 18.5 months", SURVIVAL) == ["matches"] * 2
 
 
@@ -176,6 +185,7 @@ def test_a_slip_is_one_wrong_figure_or_two_swapped(text, expected):
     [
         ("It was {x} with CE+V and {y} with CE+P", ("Arm D (Veliparib)", "Arm E (Placebo)"), ""),
         ("It was {x} in the EVR-I group and {y} in the EVR-D group", ("Immediate Drug", "Delayed Drug"), ""),
+        ("It was {x} with the combination and {y} with monotherapy", ("Alphamab, Betanib", "Alphamab"), ""),
         ("With alphamab vs placebo, pain was 3.3 vs 3.4 and it was {x} vs {y}", ("Alphamab", "Placebo"), ""),
         ("Neither pain (3.3 vs 3.4) nor it ({x} vs {y}) differed", ("Alphamab", "Placebo"), "Alphamab or placebo."),
     ],
@@ -194,4 +204,4 @@ def test_two_limits_name_the_estimate_before_them():
 
 def test_some_arms_may_be_pooled():
     rows = [row({"Low": "4", "High": "9", "Placebo": "7"}, is_count=True, denominator=205)]
-    assert answers("It affected 13 patients (3.2%) on the drug", rows) == ["matches"] * 2
+    assert answers("It affected 13 (3.2%) on the drug", rows) == ["matches"] * 2

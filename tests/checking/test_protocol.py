@@ -16,9 +16,15 @@ SIZES = [
 ]
 ROWS = [
     prose(Topic.TREATMENT, "Three 20 mg zorvatinib tablets twice daily (total dose 60 mg)", "Zorvatinib"),
-    prose(Topic.ARM, "Patients received 75 milligrams per square meter, and 8 mg of ondansetron", "Cisplatin"),
+    prose(
+        Topic.ARM,
+        "Patients received 75 milligrams per square meter, and 8 mg of ondansetron, for 6 cycles",
+        "Cisplatin",
+    ),
     Row(tuple(Line(cell.value, "Results", 0, "", Topic.ENROLMENT, cell=cell) for cell in SIZES), "Number"),
-    prose(Topic.RECRUITMENT, "Enrolled from 3 August 2016 to 5/16/2017, with a median follow-up of 9.6 months"),
+    prose(
+        Topic.RECRUITMENT, "527 were screened from 3 August 2016 to 5/16/2017, with a median follow-up of 9.6 months"
+    ),
 ]
 
 
@@ -32,6 +38,10 @@ ROWS = [
         ("They had cisplatin (75 mg/m2)", ["matches"]),
         ("They had cisplatin (60 mg/m2)", ["conflicts"]),
         ("They had cisplatin, 140 mg in all", ["unaccounted"]),
+        ("They had four 3-week cycles", ["conflicts"]),
+        ("They had six cycles", ["matches"]),
+        ("They had a median of 4 cycles", ["unaccounted"]),
+        ("Of 572 patients who were screened, most joined", ["conflicts"]),
         ("They were assigned 2:1", ["matches"]),
         ("They were assigned 1:2", ["matches"]),
         ("They were assigned 1:1", ["conflicts"]),
