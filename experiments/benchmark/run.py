@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from experiments.benchmark.workload import DROPOUT, MODELS, WORKS, Workload
+from experiments.benchmark.workload import DROPOUT, EXPORTED, MODELS, WORKS, Workload
 from nli4ct_jax.engine import allocator
 lazy from experiments.benchmark import ours
 
@@ -29,9 +29,9 @@ _MODULES = {
     "papers": "pytorch",
     "torch": "pytorch",
     "torch-compiled": "pytorch",
-    "onnx": "onnx_runtime",
+    **dict.fromkeys(EXPORTED, "exported"),
 }
-_USUAL_ON_CPU = ("jax", "papers", "torch", "torch-compiled", "onnx")
+_USUAL_ON_CPU = ("jax", "papers", "torch", "torch-compiled", *EXPORTED)
 _USUAL_ON_GPU = ("jax", "jax-unrolled", "jax-cudnn", "papers", "torch", "torch-compiled")
 _UNTUNED = ("papers", "jax-plain-malloc")
 
@@ -44,8 +44,8 @@ class Result(NamedTuple):
 
 def measure(load: Workload, system: str, repeats: int) -> Result:
     module = importlib.import_module(f"experiments.benchmark.{_MODULES[system]}")
-    if system == "onnx":
-        return Result(*module.measure(load, repeats))
+    if system in EXPORTED:
+        return Result(*module.measure(load, system, repeats))
     prepared = module.prepare(load, system)
     first = _time(prepared.warm_up)
     seconds = [_time(prepared.timed) for _ in range(repeats)]
@@ -108,7 +108,7 @@ def main(arguments: Sequence[str] | None = None) -> bool:
         settings = (machine["precision"], given.dropout, given.adapter_layers)
         load, first = Workload(model, work, given.batches, batch_size, *settings), None
         for system in systems:
-            if load.trains and (system == "onnx" or (system == "jax-cudnn" and load.dropout)):
+            if load.trains and (system in EXPORTED or (system == "jax-cudnn" and load.dropout)):
                 continue
             if system == "jax-adapters" and not load.trains:
                 continue

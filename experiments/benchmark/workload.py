@@ -15,6 +15,7 @@ from nli4ct_jax.engine.inputs.features import FEATURE_COUNT
 # Width and depth. Their other settings are DeBERTa-v3's.
 MODELS = {"tiny": (64, 2), "xsmall": (384, 12), "base": (768, 12), "large": (1024, 24)}
 WORKS = ("joint-train", "prompt-train", "evidence-train", "joint-predict", "evidence-predict")
+EXPORTED = ("onnx", "openvino")  # The peers that only predict.
 HEAD_WIDTH, DROPOUT, WINDOW = 128, 0.1, 512
 _LINE_TOKENS = 16
 
