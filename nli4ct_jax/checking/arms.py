@@ -73,6 +73,8 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
             continue
         if said <= {"control", "standard"} and not _names_an_arm(sentence, run[0].start(), run[-1].end()):
             continue  # As in "disease control" and "standard deviation".
+        if re.match(r"-(?:controlled|corrected|adjusted|subtracted)\b", sentence[run[-1].end() :]):
+            continue
         most = max(len(said & title) for title in titles.values())
         best = controls if not most else [arm for arm, title in titles.items() if len(said & title) == most]
         # "Docetaxel" is the arm that has nothing else, unless all arms have it and it is only their background.

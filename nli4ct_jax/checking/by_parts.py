@@ -9,6 +9,7 @@ from nli4ct_jax.checking import combine
 from nli4ct_jax.checking.arithmetic import Sentence
 from nli4ct_jax.checking.combine import Reading
 from nli4ct_jax.checking.comparison import Answer
+from nli4ct_jax.checking.figures import without_enrolment_dates
 from nli4ct_jax.checking.parts import Clause, clauses
 from nli4ct_jax.checking.premise import ROOM, Premise, premise
 from nli4ct_jax.checking.retrieval import Retriever
@@ -40,7 +41,9 @@ class _Question:
         labelled = (
             f"{ROLES[trial]} trial: " * (len(self.premises) > 1) + each.text for trial, each in self.premises.items()
         )
-        return Claim(name, self.text, (Trial.of_texts(name, NO_SECTION, [" ".join(labelled)]),))
+        return Claim(
+            name, without_enrolment_dates(self.text), (Trial.of_texts(name, NO_SECTION, [" ".join(labelled)]),)
+        )
 
 
 def check_parts(

@@ -113,6 +113,10 @@ _WHEN = _before(
 _MONTHS = r"\b(?:Jan|Feb|March|April|May|June?|July?|Aug|Sept?|Oct|Nov|Dec)(?:uary|ruary|ust|ember|ober)?\b"
 _MONTH = re.compile(rf"{_MONTHS}(?= ?$| \d{{4}})")
 _BEFORE_YEAR = re.compile(rf"(?:{_MONTHS}(?: \d\d?)?,?|\b(?:in|since|from|between|until)|\d{{4}} (?:and|to)) $")
+_DATE = rf"(?:\d\d? )?{_MONTHS}\.?(?: \d\d?)?,? \d{{4}}"
+_PERIOD = re.compile(
+    rf"(?:^(?:From|Between)|,? (?:from|between)) {_DATE},? (?:to|and|through) {_DATE}(?:, (?=\d|we ))?"
+)
 # A record seldom says how long patients were followed, and its other durations are not that.
 _FOLLOW_UP = _before(r"follow[- ]?up(?: \w+){0,3}")
 _AVERAGE_FOLLOW_UP = _before(
@@ -131,6 +135,11 @@ def month_before(text: str) -> str:
     """The first three letters of the month with which `text` ends, as in "March 17, ", or ""."""
     found = re.search(rf"({_MONTHS})\.?(?: \d\d?)?,? $", text)
     return found[1][:3] if found else ""
+
+
+def without_enrolment_dates(sentence: str) -> str:
+    """Records do not say when enrolment ended, and a model takes the trial's own end for it."""
+    return _PERIOD.sub("", sentence) if re.search(r"enrol|recruit|randomi|assign|screen", sentence) else sentence
 
 
 def number_of(written: str) -> tuple[float, float] | None:
@@ -174,6 +183,8 @@ def _numeral(figure: Figure, before: str, after: str, last: Figure | None, betwe
     value, slack = number_of(figure.text) or (_spelled(figure.text), 0.5)
     percent = re.match(r" ?(?:%|per ?cent\b)", after)
     unit = "" if percent else units.unit_at(after.lstrip(" -")) or units.counted_at(after)
+    if re.match(r"(?:(?:,|,? or|,? and) [\d.]+){1,6}[ -]?mg\b", after):  # A list of doses gives its unit once.
+        unit = "mg"
     if re.match(r"(?: \w+)? or (?:more|older|above|higher|greater|over)\b", after):
         figure = dataclasses.replace(figure, bound=">")
     if _P_VALUE.search(before) and 0 <= value <= 1:
@@ -219,7 +230,7 @@ def _opens_interval(last: Figure | None, between: str, after: str) -> bool:
 
 
 def _is_label(text: str, unit: str, before: str, after: str) -> bool:
-    if text == "1.73" and after.lstrip(" -").startswith("m"):  # The body surface in an eGFR's unit.
+    if re.search(r"(?:\bper |/ ?)$", before) and re.fullmatch(r"1\.73|1[0,]{2,}", text):  # A part of a rate's unit.
         return True
     if unit and unit not in units.TIMES and not (unit == units.PEOPLE and len(text) == 1):  # But "cohort 2 patients".
         return False

@@ -68,10 +68,16 @@ class OutcomeMatcher:
             near = np.flatnonzero((closeness >= _SAME_MEANING) & (closeness >= closeness.max() - 0.1))
             named = {self._outcomes[place] for place in near.tolist()}
         primary = {outcome for outcome in named if outcome.rank == "primary"}
-        if not primary and _COMPOSITE.search(phrase):  # Its components are often secondary outcomes of their own.
-            pairs = zip(self._outcomes, closeness, strict=True)
-            alike = (each for each, cosine in pairs if cosine >= _SAME_MEANING or _COMPOSITE.search(each.measure))
-            primary = {outcome for outcome in alike if outcome.rank == "primary"}
+        if not primary:
+            # A composite's components are often secondary outcomes of their own.
+            is_composite = bool(_COMPOSITE.search(phrase))
+            best = max((closeness[self._outcomes.index(each)] for each in named), default=1)
+            primary = {
+                each
+                for each, cosine in zip(self._outcomes, closeness, strict=True)
+                if each.rank == "primary"
+                and (cosine >= best or (is_composite and (cosine >= _SAME_MEANING or _COMPOSITE.search(each.measure))))
+            }
         return primary or set(sorted(named, key=lambda outcome: closeness[self._outcomes.index(outcome)])[-1:])
 
     def _spelled_out(self, text: str) -> str:

@@ -35,7 +35,8 @@ _LAYOUT = str.maketrans(
 
 _LABEL = (
     r"(?:abstract|summary|background|introduction|importance|rationale|context|purpose|objectives?|aims?"
-    r"|design|setting|participants|patients|materials|methods?|interventions?|measurements|main (?:outcomes?|results)"
+    r"|(?:research |study )?design|setting|participants|patients|materials|methods?|interventions?"
+    r"|measurements|main (?:outcomes?|results)"
     r"|measures?|results|findings|conclusions?|relevance|interpretation|discussion|limitations?|funding"
     r"|(?:trial )?registration|key ?words)"
 )

@@ -8,7 +8,7 @@ from records import study
 from nli4ct_jax.checking import notes
 from nli4ct_jax.checking.arithmetic import Sentence, compare
 from nli4ct_jax.checking.comparison import is_slip
-from nli4ct_jax.checking.figures import figures_in
+from nli4ct_jax.checking.figures import figures_in, without_enrolment_dates
 from nli4ct_jax.checking.quantities import is_significant
 from nli4ct_jax.checking.rows import Row, rows_of
 from nli4ct_jax.core.trial import Cell, Line, Topic
@@ -40,6 +40,7 @@ def answers(text, rows, preceding=""):
             "two thousand, 20% (CI 15 to 25), 1,234.5 or 1,510.",
             "value 2000, percent 20, limit 15, limit 25, value 1234.5, value 1510",
         ),
+        ("3.6 per 100 person-years, or 40 mL/min/1.73 m2", "value 3.6, label 100, value 40"),
         ("about two-thirds, 1 in 5, and twice as many", "percent 66.6667, percent 20, multiple 2"),
         (
             "1,062 were randomised 2:1 (n=708) in a double-blind 6-month trial",
@@ -84,11 +85,17 @@ def test_figures_and_their_roles(text, expected):
         ("OS was no shorter with zorvatinib (18.5 vs 9.5 months)", SURVIVAL, ["matches"] * 2),
         ("The disease control rate was 62%", DIARRHOEA, ["matches"]),
         ("It was 62% in the control group", DIARRHOEA, ["conflicts"]),
+        ("The placebo-corrected rate was 62%", DIARRHOEA, ["matches"]),
         ("It was a phase III trial", DIARRHOEA, ["open"]),
     ],
 )
 def test_arithmetic_answers_or_abstains(text, rows, expected):
     assert answers(text, rows) == expected
+
+
+def test_the_model_is_not_asked_when_enrolment_ended():
+    assert without_enrolment_dates("From May 2009 to Feb 7, 2012, 242 men were randomised") == "242 men were randomised"
+    assert without_enrolment_dates(ran := "The trial ran from May 2009 to June 2012") == ran
 
 
 def test_it_shows_its_work():

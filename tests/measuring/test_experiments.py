@@ -115,10 +115,12 @@ def test_the_benchmark_runs_offline_without_datasets(tmp_path, monkeypatch):
     (tmp_path / "datasets.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    options = "--models tiny --works joint-train joint-predict --systems jax torch onnx --batches 1 --repeats 1".split()
-    command = [sys.executable, "-m", "experiments.benchmark", *options]
+    options = "--models tiny --works joint-train joint-predict --systems jax torch onnx openvino".split()
+    command = [sys.executable, "-m", "experiments.benchmark", *options, "--batches=1", "--repeats=1"]
     table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert [line.split("|")[4].strip() for line in table.splitlines()[4:]] == ["jax", "torch", "jax", "torch", "onnx"]
+    assert [
+        line.split("|")[4].strip() for line in table.splitlines()[4:]
+    ] == "jax torch jax torch onnx openvino".split()
 
 
 @pytest.mark.slow
@@ -127,3 +129,10 @@ def test_the_profile_finds_the_products_and_its_shares_add_up():
     table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     optimizer, products, *others = (int(cell.strip(" %")) for cell in table.splitlines()[-1].split("|")[3:-1])
     assert (products > 0, optimizer + products + sum(others)) == (True, pytest.approx(100, abs=3))
+
+
+@pytest.mark.slow
+def test_the_accelerator_checks_pass_on_a_cpu():
+    command = [sys.executable, "-m", "experiments.accelerator", "--model=tiny", "--at_once=2", "--systems"]
+    lines = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == ["joint", "pipeline", "prompt", "precision"]

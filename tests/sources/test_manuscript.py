@@ -44,6 +44,11 @@ def test_a_files_line_ends_do_not_matter(end):
     assert [claim.text for claim in manuscript.claims(Trial("T"), manuscript.span())] == ["It was open.", "It failed."]
 
 
+def test_signs_of_inequality_are_no_brackets():
+    text = "It was <45% in all. None died. Some were >3 years old."
+    assert len(Manuscript(text).claims(Trial("T"), (0, len(text)))) == 3
+
+
 def pdf(lines):
     figure, content = Figure(), io.BytesIO()
     for number, line in enumerate(lines):
