@@ -20,6 +20,7 @@ _CONTRAST_AFTER = re.compile(
 )
 _OWN_INTERVAL = re.compile(r"[^\d;()]{0,30}[,;(\[] ?(?:\d\d(?:\.\d+)?% ?[^\d]{2,35})?")
 _IN_ORDER = re.compile(r"\d[^\d]{0,25}\bv(?:s|ersus)\b|respectively")
+_CUT_OFF = re.compile(r"%?(?: \w+| years of age)? or (?:older|younger|higher|greater|lower|above|below)\b")
 _NEGATION = re.compile(r"\b(?:not|no|never|without|free|alive|surviv\w+|remain\w*)\b|\bnon-")
 # Which of the numbers that a row states a figure may be, beside those of its own role.
 _KIN = {
@@ -64,7 +65,8 @@ def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = (
 
     def candidates(figure: Figure) -> Iterator[_Candidate]:
         is_contrast = _is_contrast(figure, sentence.text)
-        for row in rows:
+        sex = re.match(r"(?: \(.{1,8}\))?(?: were)? (wo|fe)?m(?:en|ale)", sentence.text[figure.end :])
+        for row in (row for row in rows if not sex or row.name != ("Male" if sex[1] else "Female")):
             owner = "" if is_contrast and figure.role == Role.MULTIPLE else owners[row].get(figure, "")
             for each in quantities_of(row):
                 is_meant = is_contrast or not each.is_contrast or (each.is_stated and each.role == Role.VALUE)
@@ -83,14 +85,18 @@ def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = (
     ]
     for place, figure in enumerate(figures):
         found[place] = found[place] or _before_its_interval(figure, found[place + 1 : place + 3], sentence.text)
+        if place and figure.role == Role.LIMIT and not found[place]:
+            found[place] = _after_its_estimate(figure, found[place - 1], sentence.text)
     subjects = [*rows[:1], *(each.row for each in found if each and each.row)]
     is_criterion = any(row.lines[0].section == ELIGIBILITY for row in rows[:2])
-    taken = {(each.row, each.record) for each in found if each}
+    taken = {(each.row, each.record) for each in found if each and not each.figure.bound}
     comparisons: list[Comparison] = []
     for figure, each in zip(figures, found, strict=True):
         # The interval of an estimate that the record lacks conflicts with no other.
         if not each and figure.role == Role.LIMIT and comparisons and comparisons[-1].answer == Answer.UNACCOUNTED:
             comparisons.append(Comparison(figure, Answer.UNACCOUNTED))
+        elif not each and _CUT_OFF.match(sentence.text, figure.end):
+            comparisons.append(Comparison(figure, Answer.OPEN))
         else:
             is_contrast = _is_contrast(figure, sentence.text)
             free = [rival for rival in offered[figure] if not each and _is_free(figure, rival, taken)]
@@ -206,6 +212,17 @@ def _before_its_interval(figure: Figure, following: Sequence[Comparison | None],
         if len(own) == 2 and all(abs(abs(a.value) - b) <= a.slack + 1e-9 for a, b in zip(said, own, strict=True)):
             return Comparison(figure, Answer.CONFLICTS, low.row, f"{cell.statistic} {cell.value}".strip(), is_sure=True)
     return None
+
+
+def _after_its_estimate(limit: Figure, estimate: Comparison | None, text: str) -> Comparison | None:
+    """An analysis whose estimate matches has the interval that follows it, if that is at the same level."""
+    if not (estimate and estimate.answer == Answer.MATCHES and estimate.row and estimate.row.topic == Topic.ANALYSIS):
+        return None
+    cell, between = estimate.row.cell, text[estimate.figure.end : limit.start]
+    level = re.match(r"\d\d%", cell.dispersion)
+    if not (level and level[0] in between and all(cell.interval) and is_telling(estimate.figure)):
+        return None
+    return Comparison(limit, Answer.CONFLICTS, estimate.row, " to ".join(cell.interval), is_sure=True)
 
 
 def _is_free(figure: Figure, rival: _Candidate, taken: Collection[tuple[Row | None, str]]) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from nli4ct_jax.checking.figures import Figure, figures_in
+from nli4ct_jax.checking.mentions import is_drug
 from nli4ct_jax.checking.words import fold
 
 _TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?|[^\w\s]")
@@ -28,6 +29,7 @@ _AS_ARM = re.compile(r"\b(?:with|to|received|receiving|given|than|versus|vs\.?) 
 _COMBINATION = re.compile(
     r"\b(?:with|the|to|on|received) (?:(?P<both>combination)(?! of| with)|(?P<one>monotherapy))\b"
 )
+_REACH = 100  # Characters between a lone figure and the arm that it is given to.
 _SHORTEST_PREFIX = 4
 _CONTROL = frozenset(["placebo", "control", "sham"])
 
@@ -75,6 +77,9 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
             continue  # As in "disease control" and "standard deviation".
         if re.match(r"-(?:controlled|corrected|adjusted|subtracted)\b", sentence[run[-1].end() :]):
             continue
+        joined = re.search(r"(\w+)(?:[-/+]| \+ | plus )$", sentence[: run[0].start()])
+        if joined and is_drug(joined[1]):
+            continue  # With a drug that no title has, it is of an arm that the record names otherwise.
         most = max(len(said & title) for title in titles.values())
         best = controls if not most else [arm for arm, title in titles.items() if len(said & title) == most]
         # "Docetaxel" is the arm that has nothing else, unless all arms have it and it is only their background.
@@ -104,6 +109,8 @@ def assign(
         named = [*named[1:], named[0]] if len({mention.arm for mention in named}) > 1 else []
         named = named[:-1] if len(values) == 1 else named
         usual_order = ()
+    if len(values) == 1:
+        named = [each for each in named if max(each.start - values[0].end, values[0].start - each.end) <= _REACH]
     order = [mention.arm for mention in named]
     distinct = list(dict.fromkeys(order))
     for arms in (distinct, order) if named else (list(usual_order),):

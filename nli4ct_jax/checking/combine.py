@@ -11,7 +11,7 @@ from nli4ct_jax.core.trial import Topic
 # How sure retrieval may be that no row bears on a part: so sure that the model is not asked, or that it is doubted.
 SILENT, _DOUBTFUL = 0.998, 0.7
 # A false "supported" is the worst error, and a false "contradicted", which accuses an author, the next.
-_SUPPORTED, _CONTRADICTED, _CONTRADICTED_ALONE, _NOT_MENTIONED = 0.75, 0.6, 0.8, 0.5
+_SUPPORTED, _CONTRADICTED, _CONTRADICTED_ALONE, _NOT_MENTIONED = 0.75, 0.6, 0.7, 0.5
 # The model is less sure of a long part, right or wrong, and must be surer of one for which retrieval doubts its rows.
 _LONG_WORDS, _SUPPORTED_IF_LONG, _MOST_DISSENT, _DESPITE_DOUBT = 20, 0.5, 0.4, 0.95
 

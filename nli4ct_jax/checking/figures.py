@@ -188,7 +188,7 @@ def _numeral(figure: Figure, before: str, after: str, last: Figure | None, betwe
     if re.match(r"(?: \w+)? or (?:more|older|above|higher|greater|over)\b", after):
         figure = dataclasses.replace(figure, bound=">")
     if _P_VALUE.search(before) and 0 <= value <= 1:
-        role = Role.P_VALUE
+        role = Role.LABEL if re.search(r"(?:threshold|boundary)[^;()]{0,30}$", before) else Role.P_VALUE
     elif _AVERAGE_FOLLOW_UP.search(before) or (last and last.role == Role.FOLLOW_UP and _ITS_RANGE.fullmatch(between)):
         role = Role.FOLLOW_UP
     elif (

@@ -11,6 +11,14 @@ from nli4ct_jax.core.trial import Trial
 # Common English, less the names of drugs and events. `python -m experiments.ordinary_words` writes it.
 ORDINARY_WORDS = importlib.resources.files("nli4ct_jax") / "shipped" / "ordinary_words.txt"
 _ENDING = re.compile("(?<=....)(?:ing|ed|ive|ion|ia|ic|al|e)$")
+_NO_DRUG = re.compile(r"(?:ous|al|ly|ed|ing|ion|therapy|grams?|lets?|ules?)$")
+
+
+def is_drug(word: str) -> bool:
+    """Whether it may name one, or placebo."""
+    word = word.lower()
+    is_name = re.fullmatch(r"[a-z][a-z\d]{3,}", word) and not (_is_ordinary(fold(word)) or _NO_DRUG.search(word))
+    return word == "placebo" or bool(is_name)
 
 
 def unmentioned(text: str, trials: Sequence[Trial]) -> tuple[str, ...]:
@@ -25,10 +33,10 @@ def unmentioned(text: str, trials: Sequence[Trial]) -> tuple[str, ...]:
     absent = []
     for plain, clinical in clinical_names(text):
         if not all(map(is_mentioned, words(plain))) and not all(map(is_mentioned, words(clinical))):
-            absent += [plain] * (not all(map(is_ordinary, words(f"{plain} {clinical}"))))
+            absent += [plain] * (not all(map(_is_ordinary, words(f"{plain} {clinical}"))))
     named = {word for plain, _ in clinical_names(text) for word in words(plain)}
     for word in written_words(text):
-        if word.isalpha() and fold(word) not in named and not is_ordinary(fold(word)):
+        if word.isalpha() and fold(word) not in named and not _is_ordinary(fold(word)):
             absent += [word] * (not is_mentioned(fold(word)))
     return tuple(sorted({name.casefold(): name for name in reversed(absent)}.values(), key=text.index))
 
@@ -38,7 +46,7 @@ def _vocabulary(lines: tuple[str, ...]) -> frozenset[str]:
     return frozenset(_ENDING.sub("", word) for word in set(words("\n".join(lines))))
 
 
-def is_ordinary(word: str) -> bool:
+def _is_ordinary(word: str) -> bool:
     """Or made from an ordinary word, as "rarer" is. Words of one or two letters are."""
     stem = re.sub("(?<=...)(?:er|est|ly|ed|ness|able)$", "", word)
     return len(word) < 3 or not _ordinary().isdisjoint((word, stem, f"{stem}e" if stem != word else word))

@@ -84,9 +84,8 @@ class OutcomeMatcher:
         return re.sub(r"\b([A-Z][\w-]*?)s?\b", lambda word: self._defined.get(word[1], word[0]), text)
 
     def _telling(self, text: str) -> set[str]:
-        return {
-            word[:_STEM] for word in words.words(self._spelled_out(text)) if word not in _FRAME and word[0].isalpha()
-        }
+        plain = re.sub(r"(?i)\b(?:objective|overall) (?=response)", "", self._spelled_out(text))
+        return {word[:_STEM] for word in words.words(plain) if word not in _FRAME and word[0].isalpha()}
 
 
 def called_primary(sentence: str) -> list[str]:

@@ -4,7 +4,10 @@ import dataclasses
 import re
 
 _AUXILIARY = r"is|are|was|were|has|have|had|do|does|did|can|could|would|may|might|must|should|will"
-_PAST = r"took|gave|ran|fell|rose|grew|led|left|met|cut|made|got|went|withdrew|underwent|became|saw|[a-z]{2,}[^e\W]ed"
+_PAST = (
+    r"took|gave|ran|fell|rose|grew|led|left|met|cut|made|got|went|withdrew|underwent|became|saw"
+    r"|(?!followed by|compared with|compared to|based on|defined as)[a-z]{2,}[^e\W]ed"
+)
 # After these, a word that ends in -ed is an adjective.
 _NOT_AFTER = "".join(rf"(?<!\b{word} )" for word in "a an the this of in with for to on as than previously".split())  # noqa: SIM905
 _VERB = re.compile(rf"(?<![-\w])(?:(?P<auxiliary>{_AUXILIARY})|{_NOT_AFTER}(?<!^)(?:{_PAST}))(?![-\w])")

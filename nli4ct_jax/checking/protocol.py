@@ -7,15 +7,12 @@ from collections.abc import Sequence
 
 from nli4ct_jax.checking.comparison import Answer, Comparison
 from nli4ct_jax.checking.figures import TIMELINE, Figure, Role, figures_in, month_before
-from nli4ct_jax.checking.mentions import is_ordinary
+from nli4ct_jax.checking.mentions import is_drug
 from nli4ct_jax.checking.rows import Row
-from nli4ct_jax.checking.words import fold
 from nli4ct_jax.core.trial import Topic
 
 DOSED = (Topic.ARM, Topic.TREATMENT)
 _ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4"}
-_NAME = re.compile(r"[a-z][a-z\d]{3,}")
-_NO_DRUG = re.compile(r"(?:ous|al|ly|ed|ing|ion|therapy|grams?|lets?|ules?)$")
 _PLACEBO = "placebo"
 _PER_SIZE = re.compile(r"[^,;\d]{0,12}?(?:/ ?|per )(?:m\b|m2|m²|kg|kilo|square|met)", re.IGNORECASE)
 _SPLIT_DAY = re.compile(r"\b(?:twice|three times|[bt]\.?i\.?d|bd\b|every (?:8|12) h|divided)", re.IGNORECASE)
@@ -31,6 +28,17 @@ _COUNTED = {
     re.compile(r"(?: [a-z]+){0,3} screened\b"): (Topic.RECRUITMENT,),
 }
 _DELIVERED = re.compile(r"\b(?:median|mean|completed|after|first|further|additional|followed|then)\b", re.IGNORECASE)
+# A text may speak of other trials too.
+_THIS_TRIAL = re.compile(
+    r"(?!.*\b(?:previous|earlier|prior|extension|warrant\w*|future|ongoing|phase.*phase)\b)"
+    r".*\b(?:this|we|was an?|were (?:enrolled|randomi\w+))\b",
+    re.IGNORECASE,
+)
+_INTERVAL = re.compile(
+    r"(?:every|length:?|cycle ?=) ?(\d+)[ -](d|w)|\bQ(\d+)(w|d)\b|(\d+)[ -](d|w)\w+ (?:treatment )?(?:cycle|course)",
+    re.IGNORECASE,
+)
+_OTHER_SCHEDULE = re.compile(r"weekly|every other|every [a-z]+ (?:weeks|days)|month|days? \d+(?:,| and)", re.IGNORECASE)
 _REACH = 60  # Characters from a drug's name to its dose, in a claim.
 # Arms of this many in all are within this factor of their planned ratio.
 _FEWEST_ALLOCATED, _BY_CHANCE = 80, 1.3
@@ -39,22 +47,24 @@ _FEWEST_ALLOCATED, _BY_CHANCE = 80, 1.3
 def compare(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
     """`rows` are all of the trial's, best first. None for a figure that is left to the rows that are read."""
     if figure.role == Role.PHASE:
-        return _phase(figure, rows)
+        return _phase(figure, text, rows)
     if figure.role in TIMELINE:
         return _timeline(figure, text, rows)
     if figure.role == Role.ALLOCATION:
         return _allocation(figure, text, rows)
     if figure.bound:
         return None
+    if text[: figure.start].endswith("every ") and figure.unit in ("week", "day"):
+        return _other_interval(figure, text, rows)
     return _other_dose(figure, text, rows) if figure.unit == "mg" else _other_count(figure, text, rows)
 
 
-def _phase(figure: Figure, rows: Sequence[Row]) -> Comparison:
+def _phase(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison:
     said = {_ROMAN.get(each, each) for each in re.findall(r"[1-4]|IV|I+", figure.text[6:].upper())}
     for row in rows:
         if row.topic == Topic.PHASE and row.cells:
             answer = Answer.MATCHES if said & set(row.cell.value.split("/")) else Answer.CONFLICTS
-            return Comparison(figure, answer, row, f"phase {row.cell.value}")
+            return Comparison(figure, answer, row, f"phase {row.cell.value}", is_sure=bool(_THIS_TRIAL.match(text)))
     return Comparison(figure, Answer.OPEN)
 
 
@@ -112,22 +122,41 @@ def _other_count(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison |
     return None
 
 
+def _other_interval(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
+    """A conflict, if all rows on the drug whose dose precedes it give its schedule plainly, and none this one."""
+    doses = [each for each in figures_in(text[: figure.start]) if each.unit == "mg"]
+    drug = _drug_of(doses[-1], text, _REACH) if doses else ""
+    own = [row for row in rows if drug and row.topic in DOSED and drug in f"{row.context} {row.name}".lower()]
+    given = {
+        int(number) * (7 if unit in "wW" else 1): row
+        for row in own
+        for found in _INTERVAL.finditer(row.name)
+        for number, unit in [filter(None, found.groups())]
+    }
+    days = figure.value * (7 if figure.unit == "week" else 1)
+    if not given or days in given or any(_OTHER_SCHEDULE.search(row.name) for row in own):
+        return None
+    return Comparison(figure, Answer.CONFLICTS, given[min(given)], f"every {min(given)} days", is_sure=True)
+
+
 def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
-    """A conflict, if no row on the named drug has this dose, and one has a dose that the part leaves out."""
+    """A conflict, if the rows on the named drug give doses, and none that the part gives it."""
     dosed = {row: f"{row.context}: {row.name}" for row in rows if row.topic in DOSED and not row.is_tabular}
     drug = _drug_of(figure, text, _REACH)
     if drug in ("", _PLACEBO) or _SUMMED.search(text) or re.match(rf"[ -]?mg(?: \w+)? {_PILLS}", text[figure.end :]):
         return None
-    said, others = {each.value for each in figures_in(text) if each.unit == "mg"}, []
+    # Where another of the part's doses of this drug is in the record, this one may be a step, or in a combination.
+    said = [each for each in figures_in(text) if each.unit == "mg" and _drug_of(each, text, _REACH) == drug]
+    others = []
     for row, wording in dosed.items():
         strengths = {found.start(1) for found in _SEVERAL_PILLS.finditer(wording)}
         for dose in figures_in(wording.replace("mg/", "mg ")) if drug in wording.lower() else ():
             if dose.start in strengths:
                 continue
-            if _is_same_dose(figure, text, dose, wording):
+            if any(_is_same_dose(each, text, dose, wording) for each in said):
                 return None
             is_alike = bool(_PER_SIZE.match(text, figure.end)) == bool(_PER_SIZE.match(wording, dose.end))
-            if dose.unit == "mg" and is_alike and dose.value not in said and _drug_of(dose, wording).startswith(drug):
+            if dose.unit == "mg" and is_alike and _drug_of(dose, wording).startswith(drug):
                 others.append((abs(dose.value - figure.value), row, f"{dose.text} mg"))
     if not others:
         return None
@@ -150,13 +179,8 @@ def _is_same_dose(figure: Figure, text: str, dose: Figure, wording: str) -> bool
 def _drug_of(dose: Figure, text: str, reach: int = 0) -> str:
     """The drug right after a dose, as in "25 mg of oral X", or else the first word of the last name before it."""
     after = re.match(r"[ -]?mg\S*(?: of)?(?: oral| \w+ous)? (\w+)", text[dose.end :])
-    if after and _is_drug(after[1]):
+    if after and is_drug(after[1]):
         return after[1].lower()
     words = reversed(re.findall(r"\w+|[^\w\s]", text[: dose.start][-reach:]))
-    name = list(itertools.takewhile(_is_drug, itertools.dropwhile(lambda word: not _is_drug(word), words)))
+    name = list(itertools.takewhile(is_drug, itertools.dropwhile(lambda word: not is_drug(word), words)))
     return name[-1].lower() if name else ""
-
-
-def _is_drug(word: str) -> bool:
-    word = word.lower()
-    return word == _PLACEBO or bool(_NAME.fullmatch(word) and not (is_ordinary(fold(word)) or _NO_DRUG.search(word)))

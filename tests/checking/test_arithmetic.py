@@ -86,6 +86,8 @@ def test_figures_and_their_roles(text, expected):
         ("The disease control rate was 62%", DIARRHOEA, ["matches"]),
         ("It was 62% in the control group", DIARRHOEA, ["conflicts"]),
         ("The placebo-corrected rate was 62%", DIARRHOEA, ["matches"]),
+        ("It was 62% in the betanib-placebo group", DIARRHOEA, ["matches"]),
+        ("Of those with a score of 45% or higher, few had it", DIARRHOEA, ["open"]),
         ("It was a phase III trial", DIARRHOEA, ["open"]),
     ],
 )
@@ -207,6 +209,17 @@ def test_two_limits_name_the_estimate_before_them():
     rows = [row({"Drug": "4.20"}, interval=("0.47", "7.93"))]
     assert is_slip(compare(Sentence("It rose by 6.8 (95% CI 0.5-7.9), and pain by 55"), rows))
     assert not is_slip(compare(Sentence("It rose by 6.8 (95% CI 1.5-9.9), and pain by 55"), rows))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The HR was 0.61 (95% CI 0.51 to 0.72)", True),
+        ("The HR was 0.61 (80% CI 0.51 to 0.72)", False),
+    ],
+)
+def test_a_wrong_interval_is_a_slip_only_at_the_records_level(text, expected):
+    assert is_slip(compare(Sentence(text), SURVIVAL[::-1])) == expected
 
 
 def test_some_arms_may_be_pooled():

@@ -14,6 +14,7 @@ from nli4ct_jax.checking.parts import clauses
         ["Patients who were pregnant and had diabetes were excluded"],
         ["Patients were excluded if they had asthma but were not smokers"],
         ["They were screened and treated at home"],
+        ["It compared efficacy and safety with placebo followed by an open period"],
         ["The drug did not extend survival, but fewer patients had serious events"],
         ["In this randomised study at sites in China and Thailand, adults were enrolled"],
     ],

@@ -3,6 +3,7 @@
 import pytest
 
 from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.comparison import is_slip
 from nli4ct_jax.checking.rows import Row
 from nli4ct_jax.core.trial import Cell, Line, Topic
 
@@ -18,7 +19,7 @@ ROWS = [
     prose(Topic.TREATMENT, "Three 20 mg zorvatinib tablets twice daily (total dose 60 mg)", "Zorvatinib"),
     prose(
         Topic.ARM,
-        "Patients received 75 milligrams per square meter, and 8 mg of ondansetron, for 6 cycles",
+        "Patients received 75 milligrams per square meter, and 8 mg of ondansetron, Q3W for 6 cycles",
         "Cisplatin",
     ),
     Row(tuple(Line(cell.value, "Results", 0, "", Topic.ENROLMENT, cell=cell) for cell in SIZES), "Number"),
@@ -42,6 +43,9 @@ ROWS = [
         ("They had six cycles", ["matches"]),
         ("They had a median of 4 cycles", ["unaccounted"]),
         ("Of 572 patients who were screened, most joined", ["conflicts"]),
+        ("They had cisplatin 75 mg/m2 every 6 weeks", ["matches", "conflicts"]),
+        ("They had cisplatin 75 mg/m2 every 21 days", ["matches", "unaccounted"]),
+        ("They had cisplatin 75 mg/m2, or cisplatin 50 mg/m2 if frail", ["matches", "unaccounted"]),
         ("They were assigned 2:1", ["matches"]),
         ("They were assigned 1:2", ["matches"]),
         ("They were assigned 1:1", ["conflicts"]),
@@ -55,3 +59,9 @@ ROWS = [
 )
 def test_it_answers_or_abstains(text, expected):
     assert [each.answer.name.lower() for each in compare(Sentence(text), ROWS)] == expected
+
+
+def test_a_wrong_phase_is_a_slip_only_where_it_is_this_trials():
+    rows = [Row((Line("p", "Design", 0, "", Topic.PHASE, cell=Cell("t", "r", "Phase", "3")),), "Phase: phase 3")]
+    texts = ("This was a phase 2 trial", "We built on an earlier phase 2 trial", "This was a phase III trial")
+    assert [is_slip(compare(Sentence(text), rows)) for text in texts] == [True, False, False]
