@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from nli4ct_jax.checking import arms, direction, protocol, units
+from nli4ct_jax.checking import arms, direction, intervals, protocol, units
 from nli4ct_jax.checking.comparison import Answer, Comparison, is_telling
-from nli4ct_jax.checking.figures import Figure, Role, figures_in, number_of
+from nli4ct_jax.checking.figures import Figure, Role, figures_in
 from nli4ct_jax.checking.quantities import TOTAL, Quantity, quantities_of
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import ELIGIBILITY, Topic
@@ -18,7 +18,6 @@ _CONTRAST_BEFORE = re.compile(r"(?:differen\w+[^\d]{0,40}|\b(?:by|reduction of|i
 _CONTRAST_AFTER = re.compile(
     r"%?(?: [\w/-]+){0,2} (?:more|less|fewer|[a-z]+er than|higher|lower|longer|shorter|sooner|reduction)\b"
 )
-_OWN_INTERVAL = re.compile(r"[^\d;()]{0,30}[,;(\[] ?(?:\d\d(?:\.\d+)?% ?[^\d]{2,35})?")
 _IN_ORDER = re.compile(r"\d[^\d]{0,25}\bv(?:s|ersus)\b|respectively")
 _CUT_OFF = re.compile(r"%?(?: \w+| years of age)? or (?:older|younger|higher|greater|lower|above|below)\b")
 _NEGATION = re.compile(r"\b(?:not|no|never|without|free|alive|surviv\w+|remain\w*)\b|\bnon-")
@@ -83,24 +82,21 @@ def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = (
         protocol.compare(figure, sentence.text, all_rows or rows) or _match(figure, offered[figure])
         for figure in figures
     ]
-    for place, figure in enumerate(figures):
-        found[place] = found[place] or _before_its_interval(figure, found[place + 1 : place + 3], sentence.text)
-        if place and figure.role == Role.LIMIT and not found[place]:
-            found[place] = _after_its_estimate(figure, found[place - 1], sentence.text)
+    found = [each or intervals.conflict(figures, found, place, sentence.text) for place, each in enumerate(found)]
     subjects = [*rows[:1], *(each.row for each in found if each and each.row)]
     is_criterion = any(row.lines[0].section == ELIGIBILITY for row in rows[:2])
     taken = {(each.row, each.record) for each in found if each and not each.figure.bound}
     comparisons: list[Comparison] = []
     for figure, each in zip(figures, found, strict=True):
-        # The interval of an estimate that the record lacks conflicts with no other.
-        if not each and figure.role == Role.LIMIT and comparisons and comparisons[-1].answer == Answer.UNACCOUNTED:
-            comparisons.append(Comparison(figure, Answer.UNACCOUNTED))
-        elif not each and _CUT_OFF.match(sentence.text, figure.end):
+        if each:
+            comparisons.append(each)
+        elif figure.role == Role.LIMIT and comparisons and comparisons[-1].answer == Answer.UNACCOUNTED:
+            comparisons.append(Comparison(figure, Answer.UNACCOUNTED))  # As its estimate is.
+        elif _CUT_OFF.match(sentence.text, figure.end):
             comparisons.append(Comparison(figure, Answer.OPEN))
         else:
-            is_contrast = _is_contrast(figure, sentence.text)
-            free = [rival for rival in offered[figure] if not each and _is_free(figure, rival, taken)]
-            comparisons.append(each or _mismatch(figure, free, subjects, is_criterion, is_contrast))
+            free = [rival for rival in offered[figure] if _is_free(figure, rival, taken)]
+            comparisons.append(_mismatch(figure, free, subjects, is_criterion, _is_contrast(figure, sentence.text)))
     return [*comparisons, *direction.reversals(sentence.text, comparisons)]
 
 
@@ -196,33 +192,6 @@ def _is_kin(figure: Figure, candidate: _Candidate) -> bool:
     if (figure.role, quantity.role) == (Role.VALUE, Role.PERCENT):
         return not figure.unit and not (row.cells and row.cell.is_count)
     return quantity.role in _KIN.get(figure.role, ())
-
-
-def _before_its_interval(figure: Figure, following: Sequence[Comparison | None], text: str) -> Comparison | None:
-    """Two limits that match name the one estimate that the figure before them must be."""
-    limits = [each for each in following if each and each.figure.role == Role.LIMIT and each.answer == Answer.MATCHES]
-    if len(limits) < 2 or figure.bound or figure.role not in (Role.VALUE, Role.PERCENT, Role.RATIO):
-        return None
-    low, high = limits
-    if not (low.row and low.row is high.row and _OWN_INTERVAL.fullmatch(text, figure.end, low.figure.start)):
-        return None
-    for cell in low.row.cells if any(is_telling(each.figure) for each in limits) else ():
-        own = sorted(abs(number[0]) for number in map(number_of, cell.interval) if number)
-        said = sorted((each.figure for each in limits), key=lambda limit: abs(limit.value))
-        if len(own) == 2 and all(abs(abs(a.value) - b) <= a.slack + 1e-9 for a, b in zip(said, own, strict=True)):
-            return Comparison(figure, Answer.CONFLICTS, low.row, f"{cell.statistic} {cell.value}".strip(), is_sure=True)
-    return None
-
-
-def _after_its_estimate(limit: Figure, estimate: Comparison | None, text: str) -> Comparison | None:
-    """An analysis whose estimate matches has the interval that follows it, if that is at the same level."""
-    if not (estimate and estimate.answer == Answer.MATCHES and estimate.row and estimate.row.topic == Topic.ANALYSIS):
-        return None
-    cell, between = estimate.row.cell, text[estimate.figure.end : limit.start]
-    level = re.match(r"\d\d%", cell.dispersion)
-    if not (level and level[0] in between and all(cell.interval) and is_telling(estimate.figure)):
-        return None
-    return Comparison(limit, Answer.CONFLICTS, estimate.row, " to ".join(cell.interval), is_sure=True)
 
 
 def _is_free(figure: Figure, rival: _Candidate, taken: Collection[tuple[Row | None, str]]) -> bool:

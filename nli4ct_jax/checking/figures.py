@@ -133,7 +133,7 @@ def figures_in(sentence: str) -> list[Figure]:
 
 def month_before(text: str) -> str:
     """The first three letters of the month with which `text` ends, as in "March 17, ", or ""."""
-    found = re.search(rf"({_MONTHS})\.?(?: \d\d?)?,? $", text)
+    found = re.search(rf"({_MONTHS})\.?(?: \d\d?)?,? $", text.translate(_SIGNS))
     return found[1][:3] if found else ""
 
 

@@ -52,7 +52,7 @@ ROWS = [
         ("They were assigned 1:1:1", ["open"]),
         ("The drugs were mixed 1:1", ["open"]),
         ("It ran from Aug 3, 2016, to May, 2017", ["matches"] * 2),
-        ("It ran until June 2017", ["unaccounted"]),
+        ("It ran until June\u00a02017", ["unaccounted"]),
         ("They were followed for a median of 9.6 months", ["matches"]),
         ("Median follow-up was 60 months (IQR 20-75)", ["unaccounted"] * 3),
     ],

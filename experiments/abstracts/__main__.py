@@ -1,6 +1,6 @@
 """Scores `audit` on labelled abstracts, as printed and with errors planted in them one at a time.
 
-python -m experiments.abstracts --abstracts labelled.jsonl --records records.zip
+python -m experiments.abstracts --records records.zip [--abstracts FILE]
 
 Each line of the file has `trial`, `text`, `sentences` (each a `start` and a `label`) and `planted` (`old` and `new`).
 """
@@ -20,6 +20,7 @@ from nli4ct_jax.sources.manuscript import Manuscript
 from nli4ct_jax.sources.release import Release
 
 PLANTED = "planted"
+SET_ASIDE = pathlib.Path(__file__).with_name("set_aside.jsonl")
 
 
 def labelled_claims(abstract: dict[str, Any], trial: Trial) -> Iterator[tuple[str, Claim]]:
@@ -58,10 +59,12 @@ def measures(labels: list[str], statuses: list[str]) -> dict[str, list[bool]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--abstracts", required=True, type=pathlib.Path)
+    parser.add_argument(
+        "--abstracts", type=pathlib.Path, default=SET_ASIDE, help="by default, those that nothing was tuned on"
+    )
     parser.add_argument("--records", required=True, help="a folder or zip that holds their trials' registry records")
     given = parser.parse_args()
-    release, abstracts = Release(given.records), map(json.loads, given.abstracts.read_text().splitlines())
+    release, abstracts = Release(given.records), map(json.loads, given.abstracts.read_text("utf-8").splitlines())
     pairs = [
         pair for each in abstracts for pair in labelled_claims(each, release.required(each["trial"], "the abstracts"))
     ]
