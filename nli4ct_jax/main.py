@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
+lazy import importlib.metadata
 
 from nli4ct_jax.cli import commands, flags, review
 from nli4ct_jax.core import progress
@@ -75,6 +76,9 @@ def _command(arguments: Sequence[str]) -> str | None:
 
 
 def _run(arguments: list[str]) -> None:
+    if arguments == ["--version"]:
+        print(importlib.metadata.version("nli4ct_jax"))
+        return
     named = _command(arguments) is not None
     name = arguments.pop(0) if named else "train"
     if name not in COMMANDS:

@@ -10,6 +10,7 @@ from nli4ct_jax.checking.arithmetic import Sentence
 from nli4ct_jax.checking.combine import Reading
 from nli4ct_jax.checking.comparison import Answer
 from nli4ct_jax.checking.figures import without_enrolment_dates
+from nli4ct_jax.checking.mentions import names_absent_drug
 from nli4ct_jax.checking.parts import Clause, clauses
 from nli4ct_jax.checking.premise import ROOM, Premise, premise
 from nli4ct_jax.checking.retrieval import Retriever
@@ -98,7 +99,7 @@ def _reading(question: _Question, found: Iterator[Probabilities]) -> Reading:
 def _finding(
     claim: Claim, questions: Sequence[_Question], readings: Sequence[Reading], max_evidence: int | None
 ) -> Finding:
-    parts = [_part(question, reading, max_evidence) for question, reading in zip(questions, readings, strict=True)]
+    parts = [_part(*pair, claim.trials, max_evidence) for pair in zip(questions, readings, strict=True)]
     status = combine.claim_status([part.status for part in parts])
     conflicting = [part for part in parts if part.status == Status.CONTRADICTED]
     evidence = _distinct([*_in_turn(conflicting), *_in_turn(parts)])[:max_evidence]
@@ -128,8 +129,10 @@ def _finding(
     return Finding(claim, status, prediction, section, tuple(parts), evidence, read)
 
 
-def _part(question: _Question, reading: Reading, max_evidence: int | None) -> Part:
+def _part(question: _Question, reading: Reading, trials: Sequence[Trial], max_evidence: int | None) -> Part:
     status = combine.part_status(question.text, reading, question.premises.values())
+    if status == Status.SUPPORTED and names_absent_drug(question.text, trials):
+        status = Status.UNCERTAIN  # The record may know it by a code, or be of another trial.
     if status == Status.NOT_MENTIONED and question.silence > 0.5:
         return Part(question.text, status)
     evidence, workings = [], []

@@ -12,6 +12,18 @@ from nli4ct_jax.core.trial import Trial
 ORDINARY_WORDS = importlib.resources.files("nli4ct_jax") / "shipped" / "ordinary_words.txt"
 _ENDING = re.compile("(?<=....)(?:ing|ed|ive|ion|ia|ic|al|e)$")
 _NO_DRUG = re.compile(r"(?:ous|al|ly|ed|ing|ion|therapy|grams?|lets?|ules?)$")
+# The stems of international nonproprietary names.
+_DRUG_STEM = re.compile(
+    r"(?:mab|nib|ciclib|parib|lisib|zomib|platin|taxel|rubicin|tecan|tabine|trexed|limus|trozole|lutamide|statin|sartan"
+    r"|pril|olol|dipine|gliflozin|gliptin|tide|formin|xaban|grel|vir|cillin|mycin|floxacin|azole|afil|xetine|cept)$"
+)
+_NEGATED = re.compile(r"\b(?:not|no|never|neither|nobody|none|without)\b", re.IGNORECASE)
+
+
+def names_absent_drug(text: str, trials: Sequence[Trial]) -> bool:
+    """Whether it affirms something of a drug that the trials never mention."""
+    has_drug = any(_DRUG_STEM.search(word.lower()) for word in unmentioned(text, trials))
+    return has_drug and not _NEGATED.search(text)
 
 
 def is_drug(word: str) -> bool:

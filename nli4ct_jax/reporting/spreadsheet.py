@@ -110,7 +110,7 @@ def _quotes(finding: Finding) -> str:
     groups, more = wording.evidence_groups(finding, finding.evidence, _MOST_LINES)
     quotes = []
     for path, citations in groups:
-        place = " / ".join(path)[: _LONGEST_QUOTE // 4]
+        place = " / ".join(path)[: _LONGEST_QUOTE // 4].rstrip(": ")
         quotes += [f'{place}{": " * bool(place)}"{_shortened(each.line.text.strip())}"' for each in citations]
     return "\n".join(quotes + [wording.more_lines(more)] * bool(more))
 

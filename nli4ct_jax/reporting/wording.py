@@ -120,7 +120,7 @@ def outcome_status(outcome: Outcome) -> str:
         registered = (
             "matches no registered outcome" if outcome.rank == UNREGISTERED else f"is registered as {outcome.rank}"
         )
-        return f"Called primary in the text ({where}), but {registered}"
+        return f"Called primary in the text, but {registered}. Named in {where}"
     return f"Reported in {where}" if outcome.sentences else "Not found in the text"
 
 

@@ -23,6 +23,7 @@ _NAMES = {
     "Primary_id": ("Primary_id", "Primary trial", "NCT number", "NCT id", "Trial id", "NCT", "Trial"),
     "Secondary_id": ("Secondary_id", "Secondary trial", "Secondary NCT number", "Second trial"),
 }
+_NEEDED = [f"{name} (or {', '.join(_NAMES[name][1:])})" for name in ("Statement", "Primary_id")]
 # Under these names a reviewer may keep other things. A column that holds any other value is the reviewer's own.
 _CHOICES = {"Type": ("Single", "Comparison"), "Section": SECTIONS, "Label": (ENTAILMENT, CONTRADICTION)}
 _COMPARES = re.compile(
@@ -42,7 +43,7 @@ def read_claims(path: Traversable) -> list[Claim]:
 def read_claim_rows(path: Traversable, has_own_columns: bool = True) -> list[tuple[Claim, Row]]:
     """Each claim, with all its columns as they were written."""
     if not path.name.lower().endswith(".json"):
-        rows = list(tables.read_rows(pathlib.Path(str(path)), ("Statement", "Primary_id"), _NAMES["Statement"]))
+        rows = list(tables.read_rows(pathlib.Path(str(path)), _NEEDED, _NAMES["Statement"]))
     elif isinstance(by_id := files.read_json(path), dict):
         rows = [(f"claim {key}", {"id": key} | row if isinstance(row, dict) else row) for key, row in by_id.items()]
     else:
@@ -59,6 +60,8 @@ def claims_of(rows: Sequence[tuple[str, Any]], source: str, has_own_columns: boo
         name: next((each for each in names if any(row.has(each) for row in table)), name)
         for name, names in _NAMES.items()
     }
+    if not any(row.has(columns["Primary_id"]) for row in table):
+        raise UserError(f"{source} names no trials. They go in a column called {_NEEDED[1]}.")
     own = {name for name, choices in _CHOICES.items() if has_own_columns and not _all_among(table, name, choices)}
     ids, seen = [str(row.get("id")) for row in table if row.get("id") is not None], set()
     has_ids = len(set(ids)) == len(table) if has_own_columns else bool(ids)

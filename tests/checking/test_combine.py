@@ -82,3 +82,15 @@ def test_a_figure_of_something_else_is_no_contradiction_and_the_nearest_is_shown
 def test_an_outcome_that_is_wrongly_called_primary_contradicts(named, status):
     trial = load_trial(EXAMPLE / "example.json")
     assert check(f"The primary endpoint was {named}.", YES, trial=trial).status == status
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("Median OS was 18.5 months with zorvatinib", "supported"),
+        ("Median OS was 18.5 months with pembrolizumab", "uncertain"),
+        ("Patients did not receive pembrolizumab", "supported"),
+    ],
+)
+def test_nothing_is_affirmed_of_a_drug_that_the_record_lacks(text, status):
+    assert check(text, YES).status == status

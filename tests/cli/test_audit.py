@@ -41,7 +41,7 @@ def test_the_outcome_table_shows_a_switched_primary_outcome_even_without_results
     ]
     shown = " ".join(run(*audit("The primary outcome was the length of hospital stay."), trial).split())
     assert "Overall Survival: Not found in the text" in shown
-    assert "hospital stay: Called primary in the text (sentence 1), but matches no registered outcome" in shown
+    assert "hospital stay: Called primary in the text, but matches no registered outcome" in shown
     assert "edited after registration" in shown
     _, shown, log = call(*audit("The primary outcome was assessed in all patients of NCT00000009."), trial)
     assert ("Called primary" in shown, "names NCT00000009, and was checked against NCT00000000" in log) == (False, True)

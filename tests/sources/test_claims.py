@@ -160,3 +160,10 @@ def test_a_bad_claim_stops_training_before_anything_is_written(sample, tmp_path,
 def test_a_broken_file_is_named(sample, tmp_path, file, old, new, message):
     (sample / file).write_text((sample / file).read_text().replace(old, new))
     assert message in refusal(f"--data={sample}", f"--out={tmp_path / 'run'}")
+
+
+@pytest.mark.parametrize("header", ["Study,claim", "Study,What the paper says"])
+def test_a_column_under_an_unknown_name_is_told_its_names(tmp_path, header):
+    (tmp_path / "a.csv").write_text(f"{header}\nNCT1,It worked\n")
+    with pytest.raises(UserError, match=r"Primary_id \(or .*NCT number"):
+        read_claims(tmp_path / "a.csv")
