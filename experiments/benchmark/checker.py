@@ -3,7 +3,7 @@
 python -m experiments.benchmark.checker --data training_data.zip --record RECORD --text ABSTRACT --trial ITS_RECORD
 
 A peer is handed the tokens that the checker gave its model. Reading files, retrieval and arithmetic are timed only
-for the checker.
+for the checker. Run it once with `--peers` alone first, to fill the compilation cache.
 """
 
 import argparse
@@ -73,6 +73,8 @@ def _ours(given: argparse.Namespace) -> dict[str, tuple[float, Tokens]]:
 
     forward.Network.run = recorded
     for name, work in _works(given).items():
+        if "one at a time" in name:
+            work()  # As a peer does, it compiles first.
         read.clear()
         found[name] = timeit.timeit(work, number=1), list(read)
     return found

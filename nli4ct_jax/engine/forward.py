@@ -31,6 +31,7 @@ _CPU_TOKENS, _ACCELERATOR_TOKENS = 1024, 16384
 _CPU_SHAPE_FLOPS, _ACCELERATOR_SHAPE_FLOPS = 1e11, 1e14
 # Up to this many examples go one to a device, in a few lengths, so that the next abstract needs no new compilation.
 FEW = 48
+_PLAIN_LENGTHS = (96, 128, 160, 192, 224, 256, 320, 384, 448)
 
 
 def predict_step(config: ModelConfig, compute: Compute, params: Params, tables: Tables, batch: Batch) -> Logits:
@@ -50,7 +51,7 @@ def position_tables(config: ModelConfig, compute: Compute, params: Params) -> Ta
 
 
 def _plain_lengths(window: int) -> Int[np.ndarray, " lengths"]:
-    return np.array([*(length for length in (96, 128, 192, 256, 384) if length < window), window])
+    return np.array([*(length for length in _PLAIN_LENGTHS if length < window), window])
 
 
 @functools.cache
