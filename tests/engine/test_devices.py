@@ -28,6 +28,7 @@ def stop_early(process, folder):
     process.send_signal(signal.SIGTERM)
 
 
+@pytest.mark.slow
 def test_1_device_and_8_give_the_same_losses(trained, checkpoint, tmp_path):
     devices = {"one": 1, "eight": 8}
     for process in [

@@ -94,6 +94,7 @@ def test_the_ranking_loss_is_small_where_the_true_claim_ranks_higher():
     assert step._ranking_loss(logits, np.array([1, 1])) == 0
 
 
+@pytest.mark.slow
 def test_the_line_readers_learn_from_neither_rewritten_nor_generated_claims(checkpoint, tmp_path, monkeypatch):
     def generated(train, *_):
         return [dataclasses.replace(claim, is_generated=True) for claim in train]

@@ -154,6 +154,7 @@ def test_general_pairs_are_read_from_any_table(tmp_path, name):
     assert dev[0].texts not in [claim.texts for claim in train]
 
 
+@pytest.mark.slow
 def test_an_nli4ct_run_starts_from_a_run_on_general_pairs(trained, tmp_path):
     rows = ({"sentence1": p, "sentence2": h, "gold_label": [*NAMES, "-"][label]} for p, h, label in PAIRS)
     (tmp_path / "mednli.jsonl").write_text("\n".join(map(json.dumps, rows)))
