@@ -17,6 +17,7 @@ _PLACEBO = "placebo"
 _PER_SIZE = re.compile(r"[^,;\d]{0,12}?(?:/ ?|per )(?:m\b|m2|m²|kg|kilo|square|met)", re.IGNORECASE)
 _SPLIT_DAY = re.compile(r"\b(?:twice|three times|[bt]\.?i\.?d|bd\b|every (?:8|12) h|divided)", re.IGNORECASE)
 _WHOLE_DAY = re.compile(r" ?mg(?:/d| (?:per day|a day|daily|once))", re.IGNORECASE)
+_ON_SOME_DAYS = re.compile(r"[^.;\d]{0,40}? (?:for|x|over) (\d) (?:\w+ )?days")
 _SUMMED = re.compile(r"\b(?:total|full|cumulative|split|divided)\b")
 _PILLS = r"(?:capsule|tablet|pill)"
 _SEVERAL_PILLS = re.compile(
@@ -73,15 +74,10 @@ def _allocation(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison:
     if not re.search("random|assign|allocat", text, re.IGNORECASE):
         return Comparison(figure, Answer.OPEN)
     said = sorted(map(int, figure.text.split(":")))
-    planned = [
-        (row, found)
-        for row in rows
-        if not row.is_tabular and "random" in row.name.lower()
-        for found in re.findall(r"\b\d(?::\d)+\b", row.name)
-    ]
-    for row, ratio in planned:
-        if sorted(map(int, ratio.split(":"))) == said:
-            return Comparison(figure, Answer.MATCHES, row, ratio)
+    for row in (row for row in rows if not row.is_tabular and "random" in row.name.lower()):
+        for ratio in re.findall(r"\b\d(?::\d)+\b", row.name):
+            if sorted(map(int, ratio.split(":"))) == said:
+                return Comparison(figure, Answer.MATCHES, row, ratio)
     for row in (row for row in rows if row.topic == Topic.ENROLMENT and row.is_tabular):
         sizes = sorted(int(cell.value) for cell in row.cells if cell.value.isdecimal() and not cell.is_total)
         if len(sizes) == len(said) and sum(sizes) >= _FEWEST_ALLOCATED and all(said + sizes):
@@ -126,7 +122,7 @@ def _other_interval(figure: Figure, text: str, rows: Sequence[Row]) -> Compariso
     """A conflict, if all rows on the drug whose dose precedes it give its schedule plainly, and none this one."""
     doses = [each for each in figures_in(text[: figure.start]) if each.unit == "mg"]
     drug = _drug_of(doses[-1], text, _REACH) if doses else ""
-    own = [row for row in rows if drug and row.topic in DOSED and drug in f"{row.context} {row.name}".lower()]
+    own = _rows_on(drug, rows) if drug else []
     given = {
         int(number) * (7 if unit in "wW" else 1): row
         for row in own
@@ -141,16 +137,16 @@ def _other_interval(figure: Figure, text: str, rows: Sequence[Row]) -> Compariso
 
 def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | None:
     """A conflict, if the rows on the named drug give doses, and none that the part gives it."""
-    dosed = {row: f"{row.context}: {row.name}" for row in rows if row.topic in DOSED and not row.is_tabular}
     drug = _drug_of(figure, text, _REACH)
     if drug in ("", _PLACEBO) or _SUMMED.search(text) or re.match(rf"[ -]?mg(?: \w+)? {_PILLS}", text[figure.end :]):
         return None
     # Where another of the part's doses of this drug is in the record, this one may be a step, or in a combination.
     said = [each for each in figures_in(text) if each.unit == "mg" and _drug_of(each, text, _REACH) == drug]
     others = []
-    for row, wording in dosed.items():
+    for row in _rows_on(drug, rows):
+        wording = _wording(row)
         strengths = {found.start(1) for found in _SEVERAL_PILLS.finditer(wording)}
-        for dose in figures_in(wording.replace("mg/", "mg ")) if drug in wording.lower() else ():
+        for dose in figures_in(wording.replace("mg/", "mg ")):
             if dose.start in strengths:
                 continue
             if any(_is_same_dose(each, text, dose, wording) for each in said):
@@ -164,6 +160,14 @@ def _other_dose(figure: Figure, text: str, rows: Sequence[Row]) -> Comparison | 
     return Comparison(figure, Answer.CONFLICTS, row, nearest, is_sure=True)
 
 
+def _rows_on(drug: str, rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.topic in DOSED and not row.is_tabular and drug in _wording(row).lower()]
+
+
+def _wording(row: Row) -> str:
+    return f"{row.context}: {row.name}"
+
+
 def _is_same_dose(figure: Figure, text: str, dose: Figure, wording: str) -> bool:
     """10 mg daily is 5 mg twice a day. A record may also leave out the unit, as in "5 or 10 mg"."""
     factors = [1.0, 1000.0 if dose.unit == "g" else 0.001 if dose.unit == "ug" else 1.0]
@@ -171,7 +175,7 @@ def _is_same_dose(figure: Figure, text: str, dose: Figure, wording: str) -> bool
     is_split = bool(_SPLIT_DAY.search(wording)) and not _WHOLE_DAY.match(wording, dose.end)
     if is_said_split != is_split:
         factors += [2, 3] if is_split else [1 / 2, 1 / 3]
-    if days := re.compile(r"[^.;\d]{0,40}? (?:for|x|over) (\d) (?:\w+ )?days").match(wording, dose.end):
+    if days := _ON_SOME_DAYS.match(wording, dose.end):
         factors.append(int(days[1]))
     return dose.unit in ("", "g", "mg", "ug") and any(figure.accepts(dose.value * factor) for factor in factors)
 
