@@ -158,7 +158,9 @@ class StageTrainer:
             self._score_dev()
         if first < total:
             self._updates.compile(self._updates.lengths_in_use(), self._state, self._frozen, self._poll)
-        with progress.bar(f"Training {self._stage}", total, "updates", initial=first) as bar:
+        # One update can be eight times as long as another, so the time left is estimated from tokens.
+        started, in_all = map(self._updates.tokens_before, (first, total))
+        with progress.bar(f"Training {self._stage}", in_all, "tokens", initial=started) as bar:
             self._clock = self._running_time()
             while self._step < total and not self._is_out_of_patience():
                 self._poll()
@@ -167,13 +169,16 @@ class StageTrainer:
                 self._step += 1
                 # Each update's figures are read while the next one runs, so that the device never waits for the host.
                 if row := self._log_pending():
-                    bar.set_postfix_str(f"loss {row['loss']:.3f}", refresh=False)
+                    bar.set_postfix_str(f"update {row['step']}/{total}, loss {row['loss']:.3f}", refresh=False)
                 self._pending = {"stage": self._stage, "step": self._step, "tokens": tokens, **metrics}
-                bar.update()
+                bar.update(started - bar.n)
+                started += tokens
                 if self._step == first + 4:
                     self._warn_if_slow()
                 if self._score_is_due():
                     self._score_dev()
+            bar.set_postfix_str(f"update {self._step}/{total}", refresh=False)
+            bar.update(started - bar.n)
 
     def _poll(self) -> None:
         """Called wherever the state is whole: stops if a signal has come, and saves if it is time."""
@@ -264,7 +269,7 @@ class StageTrainer:
         self._saved_step, self._saved_at, self._clock = self._step, time.perf_counter(), self._running_time()
 
     def _warn_if_slow(self) -> None:
-        tokens = sum(len(example.token_ids) for example in self._updates.feed.examples)
+        tokens = self._updates.tokens_before(self._updates.schedule.steps_per_epoch)
         hours = tokens / self._metrics.tokens_per_second(self._stage) / 3600
         if hours > _SLOW_EPOCH_HOURS and not self._config.adapter_layers:
             log.warning(

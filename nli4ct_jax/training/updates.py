@@ -51,7 +51,13 @@ class Updates:
     def batches(self, first_step: int) -> Iterator[tuple[Batch, int]]:
         """Each update from `first_step` on, on the devices, with its count of real tokens."""
         for chosen in self.schedule.updates(first_step):
-            yield self.batch(chosen), sum(len(self.feed.examples[i].token_ids) for i in chosen)
+            yield self.batch(chosen), self._tokens(chosen)
+
+    def tokens_before(self, number: int) -> int:
+        """The real tokens of the first so many updates."""
+        epochs, rest = divmod(number, self.schedule.steps_per_epoch)
+        last = itertools.islice(self.schedule.updates(number - rest), rest)
+        return epochs * self._tokens(range(len(self.feed.examples))) + sum(map(self._tokens, last))
 
     def batch(self, chosen: Indices) -> Batch:
         length = self._length(chosen)
@@ -101,6 +107,9 @@ class Updates:
 
     def _first_epoch(self) -> Iterator[Indices]:
         return itertools.islice(self.schedule.updates(), min(self.total, self.schedule.steps_per_epoch))
+
+    def _tokens(self, chosen: Iterable[int]) -> int:
+        return sum(len(self.feed.examples[i].token_ids) for i in chosen)
 
     def _length(self, chosen: Indices) -> int:
         return int(self.schedule.lengths[chosen].max())

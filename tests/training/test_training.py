@@ -47,6 +47,18 @@ def test_the_folder_holds_a_log_a_plot_and_the_best_checkpoint(trained):
     assert scores[best] == pytest.approx((report["evidence"]["f1"] + report["verdict"]["auc"]) / 2)
 
 
+def test_progress_counts_the_tokens_of_finished_updates(checkpoint, tmp_path, monkeypatch):
+    bars, make = {}, loop.progress.bar
+    monkeypatch.setattr(
+        loop.progress,
+        "bar",
+        lambda title, *a, **k: bars.setdefault(title, []).append(made := make(title, *a, **k)) or made,
+    )
+    run(f"--model={checkpoint()}", f"--out={tmp_path}", "--max_steps=11")
+    [bar] = bars["Training joint"]
+    assert bar.n == bar.total == sum(metrics(tmp_path, "tokens"))
+
+
 def test_patience_stops_a_run_that_does_not_improve(trained):
     folder = trained("--learning_rate=0", "--head_learning_rate=0", "--max_steps=50", "--patience=2")
     assert metrics(folder, "step")[-1] == 9
