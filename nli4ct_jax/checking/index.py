@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 from jaxtyping import Float, Int
 
 from nli4ct_jax.checking import units, words
@@ -132,17 +131,19 @@ class _Field:
             for text, row in numbers.items()
             for term in sorted(_terms(text) | _shortenings(text, "?", "!"))
         ]
-        rows, columns = np.array(held, int).reshape(-1, 2).T
-        rarity = np.log1p(max(len(numbers), 50) / np.bincount(columns, minlength=len(self.columns)).clip(1))
-        self._matrix = scipy.sparse.csr_array((rarity[columns], (rows, columns)), (len(numbers), len(self.columns)))
-        self._totals = self._matrix @ np.array([not term.endswith(("!", "?")) for term in self.columns], float)
+        self._texts, self._held = np.array(held, int).reshape(-1, 2).T
+        self._rarity = np.log1p(max(len(numbers), 50) / np.bincount(self._held))
+        self._totals = self._weight(np.array([not term.endswith(("!", "?")) for term in self.columns], float))
 
     def overlap(self, terms: set[str]) -> tuple[Float[np.ndarray, " texts"], Float[np.ndarray, " texts"]]:
         """How much each text shares with the terms, and what share of the text that is."""
         asked = np.zeros(len(self.columns))
         asked[[self.columns[term] for term in terms if term in self.columns]] = 1
-        shared = self._matrix @ asked
-        return np.log1p(shared / 5)[self._numbers], np.minimum(shared / self._totals.clip(1), 1)[self._numbers]
+        shared = self._weight(asked)
+        return np.log1p(shared / 5), np.minimum(shared / self._totals.clip(1), 1)
+
+    def _weight(self, asked: Float[np.ndarray, " terms"]) -> Float[np.ndarray, " texts"]:
+        return np.bincount(self._texts, (asked * self._rarity)[self._held], len(self._numbers))[self._numbers]
 
 
 def _terms(text: str) -> set[str]:

@@ -1,13 +1,15 @@
 """A small public encoder whose vectors are close for texts of like meaning."""
 
+import bisect
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
 import tokenizers
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from nli4ct_jax.engine import runtime
 from nli4ct_jax.models import hub, model
@@ -16,7 +18,7 @@ from nli4ct_jax.models.encoder import Compute, ForwardOptions
 from nli4ct_jax.models.pretrained import Pretrained
 
 # The rows and the length of each compiled shape. A longer text is cut.
-_SHAPES = ((64, 8), (32, 16), (16, 32), (8, 64))
+_PACKED = (8, 64)
 _ALONE = ((1, 32), (1, 128))
 _MOST_KEPT = 50_000
 
@@ -37,38 +39,47 @@ class SentenceEncoder:
 
     def prepare(self) -> None:
         """Compiles every shape."""
-        for shape in (*_SHAPES, *_ALONE):
+        for shape in (_PACKED, *_ALONE):
             self._run([], shape)
 
     def tokens(self, text: str) -> Float[np.ndarray, "tokens width"]:
         """Each token's vector, in its context."""
         ids = self._tokenizer.encode(text).ids[: _ALONE[-1][1]]
-        return self._run([ids], next(shape for shape in _ALONE if len(ids) <= shape[1]))[0]
+        return self._run([[ids]], next(shape for shape in _ALONE if len(ids) <= shape[1]))[0]
 
     def vectors(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """Of unit length, and zero for an empty text."""
         if len(self._kept) > _MOST_KEPT:
             self._kept.clear()
         new = [text for text in dict.fromkeys(texts) if text and text not in self._kept]
-        left = sorted(
-            zip((each.ids[: _SHAPES[-1][1]] for each in self._tokenizer.encode_batch(new)), new, strict=True),
-            key=lambda pair: len(pair[0]),
-        )
-        while left:
-            shape = next(shape for shape in _SHAPES if len(left[-1][0]) <= shape[1])
-            batch = [left.pop() for _ in left[-shape[0] :]]
-            for (_, text), hidden in zip(batch, self._run([ids for ids, _ in batch], shape), strict=True):
-                self._kept[text] = unit_length(hidden.mean(0))
+        encoded = [each.ids[: _PACKED[1]] for each in self._tokenizer.encode_batch(new)]
+        for rows in itertools.batched(_packed(list(map(len, encoded)), _PACKED[1]), _PACKED[0], strict=False):
+            found = self._run([[encoded[number] for number in row] for row in rows], _PACKED)
+            for number, hidden in zip(itertools.chain(*rows), found, strict=True):
+                self._kept[new[number]] = unit_length(hidden.mean(0))
         blank = np.zeros(self.width, np.float32)
         return np.array([self._kept.get(text, blank) for text in texts]).reshape(len(texts), self.width)
 
-    def _run(self, rows: Sequence[list[int]], shape: tuple[int, int]) -> list[np.ndarray]:
-        token_ids, mask = np.zeros(shape, np.int32), np.zeros(shape, bool)
-        for number, ids in enumerate(rows):
-            token_ids[number, : len(ids)], mask[number, : len(ids)] = ids, True
-        return [
-            hidden[: len(ids)] for ids, hidden in zip(rows, np.asarray(self._hidden(token_ids, mask)), strict=False)
-        ]
+    def _run(self, rows: Sequence[Sequence[list[int]]], shape: tuple[int, int]) -> list[np.ndarray]:
+        """The token vectors of each text of each row."""
+        token_ids, places, spans = np.zeros(shape, np.int32), np.zeros(shape, np.int32), []
+        for number, row in enumerate(rows):
+            for ids, end in zip(row, itertools.accumulate(map(len, row)), strict=True):
+                spans.append(span := (number, slice(end - len(ids), end)))
+                token_ids[span], places[span] = ids, range(len(ids))
+        hidden = np.asarray(self._hidden(token_ids, places))
+        return [hidden[span] for span in spans]
+
+
+def _packed(sizes: Sequence[int], length: int) -> Iterator[list[int]]:
+    """The texts of each row, which takes the longest that still fits until none does."""
+    left = sorted(range(len(sizes)), key=sizes.__getitem__)
+    while left:
+        row, room = [], length
+        while fitting := bisect.bisect(left, room, key=sizes.__getitem__):
+            row.append(left.pop(fitting - 1))
+            room -= sizes[row[-1]]
+        yield row
 
 
 def unit_length(x: Float[np.ndarray, "... width"]) -> Float[np.ndarray, "... width"]:
@@ -81,6 +92,6 @@ def _hidden(
     compute: Compute,
     params: model.Params,
     token_ids: Int[Array, "rows length"],
-    mask: Bool[Array, "rows length"],
+    places: Int[Array, "rows length"],
 ) -> Float[Array, "rows length width"]:
-    return model.with_parameters(graph, params)(token_ids, mask, options=ForwardOptions(compute=compute))
+    return model.with_parameters(graph, params).packed(token_ids, places, ForwardOptions(compute=compute))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from nli4ct_jax.models.attention import Positions, attend
 from nli4ct_jax.models.config import EncoderConfig
@@ -21,6 +21,7 @@ class Context(NamedTuple):
 
     mask: Bool[Array, "rows length"]
     memory: Hidden | None = None  # For a decoder, its encoder's output.
+    texts: Int[Array, "rows length"] | None = None  # Where a row holds several texts, which one each token is of.
 
 
 class Attention(nnx.Module):
@@ -73,6 +74,8 @@ class Block(nnx.Module):
         """The layer's output for the first `queries` tokens."""
         mask = context.mask[:, None]
         own_mask = mask & jnp.tri(queries, x.shape[1], dtype=bool) if self.config.causal else mask
+        if context.texts is not None:
+            own_mask &= context.texts[:, :queries, None] == context.texts[:, None]
 
         def residual(x: Hidden, norm: Norm, branch: Callable[[Hidden], Hidden], place: int) -> Hidden:
             total = keep(x[:, :queries] + dropout.at(place)(branch(norm(x) if self.config.norm_first else x)))

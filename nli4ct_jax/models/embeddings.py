@@ -31,13 +31,20 @@ class Embeddings(nnx.Module):
         # An id beyond the table gives NaN, where plain indexing would quietly take the last row.
         return jnp.take(self.words[...], token_ids, axis=0, mode="fill").astype(jnp.float32)
 
-    def __call__(self, x: Hidden, segment_ids: Int[Array, "rows length"], dropout: Dropout, dtype: str) -> Hidden:
-        """`x` comes from `look_up`."""
+    def __call__(
+        self,
+        x: Hidden,
+        segment_ids: Int[Array, "rows length"],
+        dropout: Dropout,
+        dtype: str,
+        places: Int[Array, "rows length"] | None = None,
+    ) -> Hidden:
+        """`x` comes from `look_up`. `places` are the tokens' positions in their texts, where a row holds several."""
         if self.positions is not None:
             length, limit = x.shape[1], self.config.max_positions
             if length > limit:
                 raise ValueError(f"This encoder reads at most {limit} tokens, not {length}.")
-            x += self.positions[...][self.config.first_position :][:length]
+            x += self.positions[...][self.config.first_position :][slice(length) if places is None else places]
         if self.segments is not None:
             # A model with a single segment uses it for both texts of a pair.
             x += jnp.take(self.segments[...], segment_ids, axis=0, mode="clip")

@@ -94,6 +94,14 @@ class Encoder(nnx.Module):
         )
         return self.decoder.upper(y, Context(mask, memory=x), options)
 
+    def packed(
+        self, token_ids: Int[Array, "rows length"], places: Int[Array, "rows length"], options: ForwardOptions
+    ) -> Hidden:
+        """Several texts to a row, each read as if it were alone. One begins wherever its tokens' `places` are 0."""
+        words, segment_ids = self.embeddings.look_up(token_ids), jnp.zeros_like(token_ids)
+        x = self.embeddings(words, segment_ids, options.dropout.at(0), options.compute.dtype, places)
+        return self.upper(x, Context(jnp.ones(token_ids.shape, bool), texts=(places == 0).cumsum(1)), options)
+
     def lower(
         self,
         token_ids: Int[Array, "rows length"],
