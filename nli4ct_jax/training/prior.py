@@ -26,9 +26,12 @@ _NOISE = 0.1
 def fit(examples: Sequence[Example], seed: int) -> Params:
     labels = np.concatenate([example.evidence for example in examples])
     features = np.concatenate([example.features for example in examples])
+    return {PREFIX + name: value for name, value in model.parameters(fitted(features, labels, seed)).items()}
+
+
+def fitted(features: Float[np.ndarray, "lines features"], labels: Int[np.ndarray, " lines"], seed: int) -> LinePrior:
     chosen = np.random.default_rng(seed).choice(np.flatnonzero(labels != ABSENT), (_STEPS, _LINES_PER_STEP))
-    fitted = _optimize(features[chosen], labels[chosen], jax.random.key(seed))
-    return {PREFIX + name: value for name, value in model.parameters(fitted).items()}
+    return _optimize(features[chosen], labels[chosen], jax.random.key(seed))
 
 
 @jax.jit
