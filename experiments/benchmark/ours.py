@@ -2,7 +2,10 @@
 
 import dataclasses
 import functools
+import os
+import tempfile
 import time
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +16,7 @@ from nli4ct_jax.engine import allocator, forward, runtime
 from nli4ct_jax.engine.config import TrainConfig
 from nli4ct_jax.engine.devices import sharding
 from nli4ct_jax.engine.devices.feed import Feed
+from nli4ct_jax.engine.hidden_cache import HiddenCache
 from nli4ct_jax.engine.store import weights
 from nli4ct_jax.models import block, distances, families, model
 from nli4ct_jax.models.attention import Positions
@@ -46,12 +50,12 @@ def prepare(load: Workload, system: str) -> Prepared:
     if system == "jax-fresh-positions":
         forward.position_tables = lambda *_: {}
     _start()
+    forward.FEW = 0  # Each batch stands for many of its length.
     if system == "jax-cudnn":
         block.attend = functools.partial(library_attention, implementation="cudnn")
     config = model_config(load)
     if system == "jax-adapters":
-        layers = load.adapter_layers or config.encoder.depth // 2
-        config = dataclasses.replace(config, adapter=AdapterConfig(layers, TrainConfig.adapter_rank))
+        config = dataclasses.replace(config, adapter=AdapterConfig(len(load.adapted), TrainConfig.adapter_rank))
     params = random_parameters(config)
     compute = Compute(load.precision, unroll=system == "jax-unrolled")
     return (_training if load.trains else _prediction)(load, config, compute, params)
@@ -85,25 +89,31 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
     # The whole split stands behind the timed examples, so that rows get the lengths of a real run.
     rng = np.random.default_rng(0)
     others = functools.cache(lambda size: load.example(size, rng))
-    examples = [example for group in load.groups() for example in group] + list(map(others, load.sizes().tolist()))
-    hidden = rng.standard_normal((WINDOW, config.encoder.width)).astype(np.float16)
-    cached = (lambda example: hidden[: len(example.token_ids)]) if config.adapter else None
-    updates = Updates(Feed(examples, config, cached), WINDOW, load.rows, settings, spec)
+    timed, folder, cache = [*group for group in load.groups()], tempfile.TemporaryDirectory(), None
+    if config.adapter:
+        frozen = {name: x.astype(compute.dtype) if weights.is_matrix(name) else x for name, x in frozen.items()}
+        with mock.patch.dict(os.environ, NLI4CT_CACHE=folder.name):
+            cache = HiddenCache(forward.Network(config, compute, frozen | jax.tree.map(jnp.copy, state.params)), "")
+    feed = Feed([*timed, *map(others, load.sizes().tolist())], config, cache.read if cache else None)
+    updates = Updates(feed, WINDOW, load.rows, settings, spec)
 
     def run() -> None:
+        """Adapters begin each time with an empty cache of the frozen layers."""
         nonlocal state
         pending = None
-        for number, chosen in enumerate(np.arange(load.batches * load.rows).reshape(load.batches, -1)):
+        if cache:
+            cache.fill(timed, WINDOW, lambda: None)
+        for number, chosen in enumerate([*np.arange(len(timed)).reshape(load.batches, -1)] * load.passes):
             state, metrics = updates.apply(number, state, frozen, updates.batch(chosen))
             jax.block_until_ready(pending)  # One update ahead, as in training.
             pending = metrics
         jax.block_until_ready(state)
+        folder.cleanup()
 
     return Prepared(run, run)
 
 
 def _prediction(load: Workload, config: ModelConfig, compute: Compute, params: Params) -> Prepared:
-    forward.FEW = 0  # Each batch stands for many of its length.
     network, feeds = forward.Network(config, compute, params), [Feed(group, config) for group in load.groups()]
 
     def run() -> object:

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from experiments.benchmark.workload import DROPOUT, EXPORTED, MODELS, WORKS, Workload
+from experiments.benchmark.workload import ADAPTED, DROPOUT, EXPORTED, MODELS, WORKS, Workload
 from nli4ct_jax.engine import allocator
 lazy from experiments.benchmark import ours
 
@@ -29,10 +29,12 @@ _MODULES = {
     "papers": "pytorch",
     "torch": "pytorch",
     "torch-compiled": "pytorch",
+    "torch-graphs": "pytorch",
+    "peft": "pytorch",
     **dict.fromkeys(EXPORTED, "exported"),
 }
 _USUAL_ON_CPU = ("jax", "papers", "torch", "torch-compiled", *EXPORTED)
-_USUAL_ON_GPU = ("jax", "jax-unrolled", "jax-cudnn", "papers", "torch", "torch-compiled")
+_USUAL_ON_GPU = ("jax", "jax-unrolled", "jax-cudnn", "papers", "torch", "torch-compiled", "torch-graphs")
 _UNTUNED = ("papers", "jax-plain-malloc")
 
 
@@ -49,7 +51,7 @@ def measure(load: Workload, system: str, repeats: int) -> Result:
     prepared = module.prepare(load, system)
     first = _time(prepared.warm_up)
     seconds = [_time(prepared.timed) for _ in range(repeats)]
-    compiles = system.startswith("jax") or system == "torch-compiled"
+    compiles = system.startswith("jax") or system in ("torch-compiled", "torch-graphs")
     peak = module.device_memory() or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return Result(seconds, max(first - min(seconds), 0) if compiles else 0, peak)
 
@@ -75,7 +77,7 @@ def _row(load: Workload, system: str, result: Result, first: Result | None, rate
         f"{load.tokens / seconds:,.0f}",
         f"{(max(result.seconds) - min(result.seconds)) / seconds:.0%}",
         f"{seconds / statistics.median(first.seconds):.2f}x" if first and first is not result else "",
-        "" if system == "jax-adapters" else f"{load.flops / seconds / rate:.0%}",
+        "" if system in ADAPTED else f"{load.flops / seconds / rate:.0%}",
         f"{result.compile_seconds:.0f}" if result.compile_seconds else "",
         f"{result.peak_bytes / 1e9:.1f}",
     )
@@ -92,7 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> bool:
     parser.add_argument("--batches", type=int, default=8, help="batches in a repeat, at quantiles of length")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--dropout", type=float, default=DROPOUT)
-    parser.add_argument("--adapter_layers", type=int, help="of jax-adapters; by default half of the layers")
+    parser.add_argument("--adapter_layers", type=int, help="of jax-adapters and peft; by default half of the layers")
+    parser.add_argument("--epochs", type=int, default=1, help="passes over the batches in a repeat of training")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto")
     given = parser.parse_args(arguments)
 
@@ -105,12 +108,12 @@ def main(arguments: Sequence[str] | None = None) -> bool:
     print("| --- " * 4 + "| ---: " * 6 + "|", flush=True)
     failed = False
     for model, work, batch_size in itertools.product(given.models, given.works, given.batch_sizes):
-        settings = (machine["precision"], given.dropout, given.adapter_layers)
+        settings = (machine["precision"], given.dropout, given.adapter_layers, given.epochs)
         load, first = Workload(model, work, given.batches, batch_size, *settings), None
         for system in systems:
             if load.trains and (system in EXPORTED or (system == "jax-cudnn" and load.dropout)):
                 continue
-            if system == "jax-adapters" and not load.trains:
+            if system in ADAPTED and not load.trains:
                 continue
             os.environ["GLIBC_TUNABLES"] = "" if system in _UNTUNED else allocator.TUNABLES  # For the next process.
             try:

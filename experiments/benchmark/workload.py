@@ -16,6 +16,7 @@ from nli4ct_jax.engine.inputs.features import FEATURE_COUNT
 MODELS = {"tiny": (64, 2), "xsmall": (384, 12), "base": (768, 12), "large": (1024, 24)}
 WORKS = ("joint-train", "prompt-train", "evidence-train", "joint-predict", "evidence-predict")
 EXPORTED = ("onnx", "openvino")  # The peers that only predict.
+ADAPTED = ("jax-adapters", "peft")  # The systems that train only adapters.
 HEAD_WIDTH, DROPOUT, WINDOW = 128, 0.1, 512
 _LINE_TOKENS = 16
 
@@ -36,7 +37,18 @@ class Workload:
     batch_size: int | None
     precision: str
     dropout: float
-    adapter_layers: int | None = None  # For the system that has adapters. By default half, as in the shipped checker.
+    adapter_layers: int | None = None  # For the systems that have adapters.
+    epochs: int = 1
+
+    @property
+    def adapted(self) -> range:
+        """By default the top half of the layers, as in the shipped checker."""
+        depth = MODELS[self.model][1]
+        return range(depth - (self.adapter_layers or depth // 2), depth)
+
+    @property
+    def passes(self) -> int:
+        return self.epochs if self.trains else 1
 
     @property
     def stage(self) -> str:
@@ -129,11 +141,11 @@ class Workload:
 
     @property
     def tokens(self) -> int:
-        return self.rows * sum(self.lengths())
+        return self.passes * self.rows * sum(self.lengths())
 
     @property
     def flops(self) -> float:
         """The dense layers and attention's four products, on real tokens; three times that with the gradient."""
         width, depth = MODELS[self.model]
         forward = sum(self.rows * length * depth * width * (24 * width + 8 * length) for length in self.lengths())
-        return forward * (3 if self.trains else 1)
+        return forward * self.passes * (3 if self.trains else 1)

@@ -115,12 +115,14 @@ def test_the_benchmark_runs_offline_without_datasets(tmp_path, monkeypatch):
     (tmp_path / "datasets.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    options = "--models tiny --works joint-train joint-predict --systems jax torch onnx openvino".split()
+    options = (
+        "--models tiny --works joint-train joint-predict --systems jax torch peft jax-adapters onnx openvino".split()
+    )
     command = [sys.executable, "-m", "experiments.benchmark", *options, "--batches=1", "--repeats=1"]
     table = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
     assert [
         line.split("|")[4].strip() for line in table.splitlines()[4:]
-    ] == "jax torch jax torch onnx openvino".split()
+    ] == "jax torch peft jax-adapters jax torch onnx openvino".split()
 
 
 @pytest.mark.slow
