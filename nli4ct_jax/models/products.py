@@ -41,9 +41,9 @@ _product.defvjp(lambda axes, dtype, a, b: (_product(axes, dtype, a, b), (a, b)),
 
 
 def _contract(first: str, second: str, result: str, a: Array, b: Array) -> Array:
-    """The CPU's fast kernel needs the summed axes last in its left operand."""
+    """The CPU's fast kernel needs the summed axes last in its left operand. An accelerator's takes them anywhere."""
     summed = "".join(axis for axis in first if axis not in result)
-    is_moved = not first.endswith(summed)
+    is_moved = jax.default_backend() == "cpu" and not first.endswith(summed)
     if is_moved:
         if b.size < a.size:
             first, second, a, b = second, first, b, a

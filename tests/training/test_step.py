@@ -77,7 +77,9 @@ def test_bfloat16_is_close_to_float32(joint):
 @pytest.mark.parametrize(
     ("spec", "shapes"), [("...i,oi->...o", [(2, 3, 8), (4, 8)]), ("hqk,hks->hqs", [(2, 3, 8), (2, 8, 5)])]
 )
-def test_a_products_gradient_is_einsums_and_in_bfloat16_multiplies_no_float32(spec, shapes):
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_a_products_gradient_is_einsums_and_in_bfloat16_multiplies_no_float32(spec, shapes, backend, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
     inputs = [np.random.default_rng(0).normal(size=shape).astype(np.float32) for shape in shapes]
 
     def grads(multiply, *dtype):
@@ -85,8 +87,9 @@ def test_a_products_gradient_is_einsums_and_in_bfloat16_multiplies_no_float32(sp
 
     for ours, theirs in zip(grads(product, "float32")(*inputs), grads(jnp.einsum)(*inputs), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
-    dots = [line for line in grads(product, "bfloat16").lower(*inputs).as_text().splitlines() if "dot_general" in line]
-    assert [line.count("xbf16>") for line in dots] == [2, 2, 2]
+    program = grads(product, "bfloat16").lower(*inputs).as_text()
+    assert [line.count("xbf16>") for line in program.splitlines() if "dot_general" in line] == [2, 2, 2]
+    assert ("optimization_barrier" in program) == (backend == "cpu")
 
 
 def test_weight_decay_spares_biases_and_norms_and_heads_have_their_own_rate(joint):
