@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 from nli4ct_jax.engine import runtime
 from nli4ct_jax.models import hub, model
 from nli4ct_jax.models.aliases import SENTENCE_ENCODER
-from nli4ct_jax.models.encoder import Compute, ForwardOptions
+from nli4ct_jax.models.encoder import Compute, Encoder, ForwardOptions
 from nli4ct_jax.models.pretrained import Pretrained
 
 # The rows and the length of each compiled shape. A longer text is cut.
@@ -94,4 +94,6 @@ def _hidden(
     token_ids: Int[Array, "rows length"],
     places: Int[Array, "rows length"],
 ) -> Float[Array, "rows length width"]:
-    return model.with_parameters(graph, params).packed(token_ids, places, ForwardOptions(compute=compute))
+    encoder = model.with_parameters(graph, params)
+    assert isinstance(encoder, Encoder)
+    return encoder.packed(token_ids, places, ForwardOptions(compute=compute))
