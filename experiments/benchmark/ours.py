@@ -82,6 +82,10 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np
     return values
 
 
+def _fixed(params: Params, compute: Compute) -> Params:
+    return {name: params.pop(name).astype(weights.fixed_type(name, compute.dtype)) for name in list(params)}
+
+
 def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
     settings = TrainConfig(dropout=load.dropout)
     spec = step.StepConfig.of(settings, config, compute)
@@ -91,7 +95,7 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
     others = functools.cache(lambda size: load.example(size, rng))
     timed, folder, cache = [*group for group in load.groups()], tempfile.TemporaryDirectory(), None
     if config.adapter:
-        frozen = {name: x.astype(compute.dtype) if weights.is_matrix(name) else x for name, x in frozen.items()}
+        frozen = _fixed(frozen, compute)
         with mock.patch.dict(os.environ, NLI4CT_CACHE=folder.name):
             cache = HiddenCache(forward.Network(config, compute, frozen | jax.tree.map(jnp.copy, state.params)), "")
     feed = Feed([*timed, *map(others, load.sizes().tolist())], config, cache.read if cache else None)
@@ -114,7 +118,8 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
 
 
 def _prediction(load: Workload, config: ModelConfig, compute: Compute, params: Params) -> Prepared:
-    network, feeds = forward.Network(config, compute, params), [Feed(group, config) for group in load.groups()]
+    network = forward.Network(config, compute, _fixed(params, compute))
+    feeds = [Feed(group, config) for group in load.groups()]
 
     def run() -> object:
         return [list(network.run(forward.predict_step, feed, WINDOW)) for feed in feeds]

@@ -8,7 +8,6 @@ import pathlib
 from collections.abc import Mapping
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from nli4ct_jax.core import files
@@ -29,11 +28,11 @@ def load(folder: RunFolder, manifest: RunManifest, stage: Stage, dtype: str) -> 
     config = manifest.models[stage]
     own = weights.stored(folder, config, stage)
     if not config.adapter:
-        return config, {name: own.pop(name).astype(_type(name, dtype)) for name in list(own)}
+        return config, {name: own.pop(name).astype(weights.fixed_type(name, dtype)) for name in list(own)}
     adapters = {name: np.asarray(own.pop(name)) for name in list(own) if name.endswith(ADAPTER_PARAMETERS)}
     merged = dataclasses.replace(config, adapter=dataclasses.replace(config.adapter, rank=0))
     wanted = {
-        name: jax.ShapeDtypeStruct(like.shape, _type(name, dtype))
+        name: jax.ShapeDtypeStruct(like.shape, weights.fixed_type(name, dtype))
         for name, like in weights.shapes(merged).items()
         if name not in own
     }
@@ -49,10 +48,6 @@ def load(folder: RunFolder, manifest: RunManifest, stage: Stage, dtype: str) -> 
                 if is_packed:
                     _keep(path(name, wanted[name]), converted)
     return merged, own | {name: sharding.place(found.pop(name)) for name in wanted}
-
-
-def _type(name: str, dtype: str) -> np.dtype:
-    return jnp.dtype(dtype if weights.is_matrix(name) else "float32")
 
 
 def _path(base: str, adapters: Mapping[str, np.ndarray], name: str, like: jax.ShapeDtypeStruct) -> pathlib.Path:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from etils import epath
@@ -34,6 +35,11 @@ def stored_names(config: ModelConfig) -> list[str]:
 def is_matrix(name: str) -> bool:
     """Whether it is one of the encoder's large parameters, which are held in the products' type when frozen."""
     return name == "encoder.embeddings.words" or (name.startswith("encoder.stacks.") and name.endswith(".weight"))
+
+
+def fixed_type(name: str, dtype: str) -> np.dtype:
+    """The type in which a parameter that is not trained is held, so that no step casts it."""
+    return jnp.dtype(dtype if is_matrix(name) else "float32")
 
 
 def pick(params: Params, names: Collection[str]) -> Params:
