@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 import pathlib
 from collections.abc import Callable, Iterator
@@ -77,11 +76,8 @@ class Network:
     def run(self, step: Callable[..., Any], feed: Feed, window: int) -> Iterator[tuple[Indices, Any]]:
         """For each batch, the indices of its examples and the step's result on the host."""
         started = (self._start(step, feed, *part) for part in self._plan(feed, window))
-        # A batch is read only once the next has been started, so that the device never waits for the host.
-        for current, _ in itertools.pairwise(itertools.chain(started, [None])):
-            assert current is not None
-            chosen, result, entry = current
-            result = jax.device_get(result)
+        for chosen, pending, entry in runtime.one_ahead(started):
+            result = jax.device_get(pending)
             if self.journal and entry:
                 self.journal.write(entry, result)
             yield chosen, result

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import importlib.metadata
+import itertools
 import logging
 import os
 import pathlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import jax
 
@@ -54,6 +55,13 @@ def join_hosts(coordinator: str | None, processes: int | None, process_id: int |
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def one_ahead[Work](started: Iterable[Work]) -> Iterator[Work]:
+    """Gives out each piece of work only once the next has been started, so that the device never waits for the host."""
+    for current, _ in itertools.pairwise(itertools.chain(started, [None])):
+        assert current is not None
+        yield current
 
 
 def matmul_dtype(precision: str, width: int) -> str:

@@ -64,3 +64,10 @@ def test_a_packed_run_needs_its_base_only_once_and_mends_its_cache(trained, tmp_
     assert predicted(packed, f"--precision={precision}") == first
     monkeypatch.setattr(serving, "open_base", None)
     assert predicted(packed, f"--precision={precision}") == first
+
+
+def test_work_is_given_out_only_once_the_next_has_started():
+    started = []
+    seen = [(each, len(started)) for each in runtime.one_ahead(started.append(name) or name for name in "abc")]
+    assert seen == [("a", 2), ("b", 3), ("c", 3)]
+    assert not list(runtime.one_ahead([]))
