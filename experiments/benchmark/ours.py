@@ -82,10 +82,6 @@ def _random(rng: np.random.Generator, shape: tuple[int, ...], mean: float) -> np
     return values
 
 
-def _fixed(params: Params, compute: Compute) -> Params:
-    return {name: params.pop(name).astype(weights.fixed_type(name, compute.dtype)) for name in list(params)}
-
-
 def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Params) -> Prepared:
     settings = TrainConfig(dropout=load.dropout)
     spec = step.StepConfig.of(settings, config, compute)
@@ -95,7 +91,7 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
     others = functools.cache(lambda size: load.example(size, rng))
     timed, folder, cache = [*group for group in load.groups()], tempfile.TemporaryDirectory(), None
     if config.adapter:
-        frozen = _fixed(frozen, compute)
+        frozen = weights.fixed(frozen, compute.dtype)
         with mock.patch.dict(os.environ, NLI4CT_CACHE=folder.name):
             cache = HiddenCache(forward.Network(config, compute, frozen | jax.tree.map(jnp.copy, state.params)), "")
     feed = Feed([*timed, *map(others, load.sizes().tolist())], config, cache.read if cache else None)
@@ -118,7 +114,7 @@ def _training(load: Workload, config: ModelConfig, compute: Compute, frozen: Par
 
 
 def _prediction(load: Workload, config: ModelConfig, compute: Compute, params: Params) -> Prepared:
-    network = forward.Network(config, compute, _fixed(params, compute))
+    network = forward.Network(config, compute, weights.fixed(params, compute.dtype))
     feeds = [Feed(group, config) for group in load.groups()]
 
     def run() -> object:

@@ -28,7 +28,7 @@ def load(folder: RunFolder, manifest: RunManifest, stage: Stage, dtype: str) -> 
     config = manifest.models[stage]
     own = weights.stored(folder, config, stage)
     if not config.adapter:
-        return config, {name: own.pop(name).astype(weights.fixed_type(name, dtype)) for name in list(own)}
+        return config, weights.fixed(own, dtype)
     adapters = {name: np.asarray(own.pop(name)) for name in list(own) if name.endswith(ADAPTER_PARAMETERS)}
     merged = dataclasses.replace(config, adapter=dataclasses.replace(config.adapter, rank=0))
     wanted = {

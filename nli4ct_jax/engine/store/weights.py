@@ -42,6 +42,11 @@ def fixed_type(name: str, dtype: str) -> np.dtype:
     return jnp.dtype(dtype if is_matrix(name) else "float32")
 
 
+def fixed(params: Params, dtype: str) -> Params:
+    """Each in its `fixed_type`. It empties `params` as it goes, so that the model is never held twice."""
+    return {name: params.pop(name).astype(fixed_type(name, dtype)) for name in list(params)}
+
+
 def pick(params: Params, names: Collection[str]) -> Params:
     return {name: params[name] for name in names}
 
