@@ -27,6 +27,9 @@ class Options:
     data: str = flags.flag("An NLI4CT zip or folder, or nli4ct.")
     out: str = flags.flag("The run folder.")
     claims: int | None = flags.flag("Use only so many written claims. A smaller number's are among a larger's.", None)
+    room: int | None = flags.flag(
+        "Show a written claim only its deciding lines, and others up to so many characters in all.", None
+    )
 
 
 def main() -> None:
@@ -36,8 +39,11 @@ def main() -> None:
     given = flags.parse("train", [Options, TrainConfig], sys.argv[1:])
     options, config = flags.build(Options, given), flags.build(TrainConfig, given)
     release = Release(options.data)
-    packets = list(itertools.batched(nli4ct.claims(release), _PACKET, strict=True))
+    packets = list(itertools.batched(nli4ct.claims(release, options.room), _PACKET, strict=True))
     random.Random(0).shuffle(packets)
+    packets.sort(
+        key=lambda packet: all(claim.is_neutral is None for claim in packet)
+    )  # Three labels teach more than two.
     written = list(itertools.islice(itertools.chain.from_iterable(packets), options.claims))
     start_jax(rows_at_once=config.batch_size or len(written))
     trainer.train(config, release.split("train"), release.split("dev"), options.out, written)

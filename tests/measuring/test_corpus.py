@@ -9,6 +9,8 @@ import pytest
 from support import ROOT
 
 from experiments.corpus import nli4ct, registry
+from nli4ct_jax.core.claim import Claim
+from nli4ct_jax.core.trial import Trial
 from nli4ct_jax.sources.release import Release
 from nli4ct_jax.training.folds import hold_out
 
@@ -79,3 +81,17 @@ def test_a_word_model_that_sees_only_the_claim_is_near_chance(written):
             )
             right[truth].append((evidence > 0) == truth)
         assert sum(sum(each) / len(each) for each in right.values()) / 2 < 0.58
+
+
+def test_a_shortened_claim_keeps_its_deciding_lines_under_their_headings_and_fills_its_room():
+    events = ["Adverse Events 1:", "  Total: 3/10", "  Anaemia 1/10", "  Nausea 2/10"]
+    events += ["Adverse Events 2:", "  Total: 1/12", "  Anaemia 0/12", "  Nausea 1/12"]
+    trials = tuple(Trial.of_texts(name, "Adverse Events", events) for name in "AB")
+    claim = Claim(
+        "1", "Only the primary trial's cohort 2 had nausea.", trials, "Adverse Events", "Contradiction", ((7,), ())
+    )
+    least, more = (nli4ct.shortened(claim, room) for room in (0, 95))
+    assert least.texts == (("Adverse Events 2:", "  Nausea 1/12"), ("Adverse Events 1:", "  Nausea 2/10"))
+    assert more.texts[0] == ("Adverse Events 1:", "  Nausea 2/10", "Adverse Events 2:", "  Nausea 1/12")
+    assert (more.label, more.evidence) == ("Contradiction", None)
+    assert nli4ct.shortened(claim, 1000).texts == claim.texts
