@@ -1,6 +1,6 @@
 """Trains on NLI4CT's training claims together with the corpus's claims on its trials.
 
-python -m experiments.corpus --data=nli4ct --out=runs/corpus --claims=6000 --flagfile=experiments/corpus.flags
+python -m experiments.corpus --data=nli4ct --out=runs/corpus --claims=4600 --flagfile=experiments/corpus.flags
 
 Any flag of `nli4ct train` that sets the model or its training may follow.
 """
@@ -41,9 +41,8 @@ def main() -> None:
     release = Release(options.data)
     packets = list(itertools.batched(nli4ct.claims(release, options.room), _PACKET, strict=True))
     random.Random(0).shuffle(packets)
-    packets.sort(
-        key=lambda packet: all(claim.is_neutral is None for claim in packet)
-    )  # Three labels teach more than two.
+    # Those with only two labels come last.
+    packets.sort(key=lambda packet: all(claim.is_neutral is None for claim in packet))
     written = list(itertools.islice(itertools.chain.from_iterable(packets), options.claims))
     start_jax(rows_at_once=config.batch_size or len(written))
     trainer.train(config, release.split("train"), release.split("dev"), options.out, written)
