@@ -36,7 +36,7 @@ def examples(index: Index, claims: Sequence[registry.Written], rng: np.random.Ge
     """Each with the deciding rows, the rows that match best in any way, and some others."""
     made = []
     for claim in claims:
-        matches = index.match(claim.text)
+        matches = index.matcher(claim.text)(np.arange(len(index.rows)))
         gold = np.array([row.path in claim.paths and claim.label != "not_mentioned" for row in index.rows])
         is_common = np.bincount(matches.topics)[matches.topics] > 12
         places = (-matches.features[:, :13] + 1e-4 * rng.random((len(gold), 1))).argsort(0).argsort(0).min(1)

@@ -1,5 +1,6 @@
 """The command line: flags in, one command called."""
 
+import gc
 import inspect
 import io
 import logging
@@ -32,7 +33,9 @@ def program() -> NoReturn:
     """The entry point of `nli4ct`."""
     if _HELP.isdisjoint(sys.argv) and _command(sys.argv[1:]) not in ("score", "show"):
         allocator.restart_tuned()
-    sys.exit(main())
+    status = main()
+    gc.freeze()  # Python would spend about a second on freeing objects one by one, just before all memory goes.
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ import collections
 import math
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ _PREFIX, _LONGEST_PHRASE, _FEW_WORDS = 5, 4, 14
 _FILLERS = frozenset(words.words("a an and at by for had in of on or than the to was were with patients participants"))
 _TOPICS = {topic: number for number, topic in enumerate(Topic)}
 _KINDS = (Role.PERCENT, Role.RATIO, Role.P_VALUE, Role.LIMIT, Role.SIZE, Role.VALUE)
+
+Numbers = Int[np.ndarray, " rows"]
 
 
 class Matches(NamedTuple):
@@ -48,12 +50,7 @@ class Index:
         details = [f"{row.cell.time_frame} {row.cell.unit} {row.cell.statistic}" if row.cells else "" for row in rows]
         self._fields = [_Field(texts) for texts in (names, contexts, arms, details)]
         self._arm_terms = self._fields[2].columns.keys()
-        self._names, self._contexts = encoder.vectors(names), encoder.vectors(contexts)
-        self._either = np.where(
-            np.array([row.topic in (Topic.OUTCOME, Topic.ANALYSIS) for row in rows])[:, None],
-            self._contexts,
-            self._names,
-        )
+        self._is_known_by_context = np.array([row.topic in (Topic.OUTCOME, Topic.ANALYSIS) for row in rows], bool)
         self._topics = np.array([_TOPICS[row.topic] for row in rows], int)
         tables: dict[object, int] = {}
         is_joined = (Topic.OUTCOME, Topic.ANALYSIS, Topic.BASELINE)
@@ -67,8 +64,11 @@ class Index:
         self._is_time = np.array([each.unit in units.TIMES for _, each in stated], bool)
         self._places = np.array(_places(rows), np.float32)
 
-    def match(self, text: str, preceding: str = "") -> Matches:
-        """`preceding` may define abbreviations."""
+    def matcher(self, text: str, preceding: str = "") -> Callable[[Numbers], Matches]:
+        """`preceding` may define abbreviations.
+
+        The function takes the rows to match by meaning too, which is slow the first time. The others' vectors are zero.
+        """
         known = self._abbreviations | abbreviations.definitions(preceding)
         spelled = re.sub(
             r"\b([A-Z][\w-]*?)s?\b", lambda word: f"{word[0]} ({known[word[1]]})" if word[1] in known else word[0], text
@@ -86,22 +86,32 @@ class Index:
         own = terms - self._arm_terms
         overlaps = [field.overlap(asked) for field in self._fields[:2] for asked in (terms, own)]
         overlaps += [field.overlap(terms) for field in self._fields[2:]]
-        scores = [
-            *(score for score, _ in overlaps),
-            overlaps[1][0] + overlaps[3][0],
-            *(vectors @ whole for vectors in (self._names, self._contexts)),
-            *((vectors @ phrases.T).max(1) for vectors in (self._names, self._contexts)),
-            *self._figure_scores(figures := figures_in(text)),
-        ]
+        by_words = [*(score for score, _ in overlaps), overlaps[1][0] + overlaps[3][0]]
+        by_figures = self._figure_scores(figures := figures_in(text))
         kinds = [
             self._per_row(self._roles == role.value) * any(each.role == role for each in figures) for role in _KINDS
         ]
         kinds.append(
             self._per_row(self._is_time) * any(each.unit in units.TIMES and each.role == Role.VALUE for each in figures)
         )
-        columns = [*scores, *(score - score.max() for score in scores), *(share for _, share in overlaps), *kinds]
-        features = np.concatenate([np.stack(columns, 1, dtype=np.float32), self._places], 1)
-        return Matches(whole, _bag(text), features, self._topics, self._either)
+
+        def match(encoded: Numbers) -> Matches:
+            names, contexts = both = self._vectors(encoded)
+            scores = [*by_words, *(both @ whole), *(both @ phrases.T).max(-1), *by_figures]
+            columns = [*scores, *(score - score.max() for score in scores), *(share for _, share in overlaps), *kinds]
+            features = np.concatenate([np.stack(columns, 1, dtype=np.float32), self._places], 1)
+            either = np.where(self._is_known_by_context[:, None], contexts, names)
+            return Matches(whole, _bag(text), features, self._topics, either)
+
+        return match
+
+    def _vectors(self, encoded: Numbers) -> Float[np.ndarray, "2 rows width"]:
+        """Of the rows' names, and of their contexts."""
+        rows, width = [self.rows[number] for number in encoded], self.encoder.width
+        vectors = np.zeros((2, len(self.rows), width), np.float32)
+        found = self.encoder.vectors([row.name for row in rows] + [row.context for row in rows])
+        vectors[:, encoded] = found.reshape(2, len(rows), width)
+        return vectors
 
     def _per_row(self, values: np.ndarray) -> Float[np.ndarray, " rows"]:
         return np.minimum(np.bincount(self._owners, values, len(self.rows)), 1)

@@ -3,17 +3,18 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from jaxtyping import Float
 
 from nli4ct_jax.checking import ranker
-from nli4ct_jax.checking.index import Index
+from nli4ct_jax.checking.index import Index, Matches, Numbers
 from nli4ct_jax.checking.rows import Row
 from nli4ct_jax.core.trial import NO_SECTION, Topic, Trial
 from nli4ct_jax.engine.sentence_encoder import SentenceEncoder
 
-_MOST_ROWS, _TRIALS_KEPT = 12, 32
+_MOST_ROWS, _SHORTLIST, _TRIALS_KEPT = 12, 128, 32
 _SERIOUSNESS = re.compile(r"\b(?P<not>non-?|not )?serious", re.IGNORECASE)
 _OTHER_TABLE = 2.0  # In logits.
 
@@ -37,7 +38,7 @@ class Retriever:
         allowed = np.flatnonzero([not section or row.lines[0].section in (section, NO_SECTION) for row in index.rows])
         if not allowed.size:
             return Retrieved({}, 1.0, index)
-        logits = ranker.logits(self._weights, index.match(text, preceding))[allowed].astype(float)
+        logits = self._logits(index.matcher(text, preceding), allowed)
         # A term can be in both tables of events, and the part says which it means.
         if said := _SERIOUSNESS.search(text):
             other = Topic.SERIOUS_EVENT if said["not"] else Topic.OTHER_EVENT
@@ -52,6 +53,18 @@ class Retriever:
         return Retrieved(
             rows, float(np.exp(-np.logaddexp(0, total))), index, [index.rows[number] for number in allowed[order]]
         )
+
+    def _logits(self, match: Callable[[Numbers], Matches], allowed: Numbers) -> Float[np.ndarray, " rows"]:
+        """Encoding a row is slow, so at first only those are that rank best without it. Silence needs all of them."""
+
+        def ranked(encoded: Numbers) -> Float[np.ndarray, " rows"]:
+            return ranker.logits(self._weights, match(encoded))[allowed].astype(float)
+
+        if len(allowed) > _SHORTLIST:
+            logits = ranked(allowed[np.argsort(-ranked(allowed[:0]), kind="stable")[:_SHORTLIST]])
+            if np.logaddexp.reduce(logits) > 0:
+                return logits
+        return ranked(allowed)
 
 
 def _repeats(row: Row, better: Row) -> bool:

@@ -45,6 +45,18 @@ def test_the_last_of_many_plain_lines_is_found(retriever):
     assert next(iter(retriever.retrieve("Some had a fever", trial).rows)).name == "Pyrexia was seen"
 
 
+def test_only_a_shortlist_is_encoded_unless_the_trial_seems_silent(retriever, monkeypatch):
+    asked, vectors = set(), retriever.encoder.vectors
+    monkeypatch.setattr(retriever.encoder, "vectors", lambda texts: asked.update(texts) or vectors(texts))
+    names = {row.name for row in retriever.index(TRIAL).rows}
+    claim = "Median OS was 18.5 months"
+    first = retriever.retrieve(claim, TRIAL)
+    assert len(asked & names) < 140 < len(names)
+    assert retriever.retrieve("The sponsor's shares rose on the stock exchange", TRIAL).silence > 0.5
+    assert asked >= names
+    assert retriever.retrieve(claim, TRIAL).rows == first.rows
+
+
 @pytest.mark.parametrize(
     ("claim", "absent"),
     [
