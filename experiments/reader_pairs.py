@@ -10,7 +10,7 @@ import random
 from collections.abc import Iterator
 
 from experiments.corpus import registry
-from nli4ct_jax.checking.arithmetic import Sentence
+from nli4ct_jax.checking.owners import Sentence
 from nli4ct_jax.checking.parts import Clause, clauses
 from nli4ct_jax.checking.premise import premise
 from nli4ct_jax.checking.retrieval import Retriever

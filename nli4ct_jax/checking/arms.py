@@ -1,11 +1,11 @@
-"""Finds which arms a sentence names, and which arm it gives each figure to."""
+"""Finds which arms a sentence names."""
 
 import dataclasses
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from nli4ct_jax.checking.figures import Figure, figures_in
+from nli4ct_jax.checking.figures import figures_in
 from nli4ct_jax.checking.mentions import is_drug
 from nli4ct_jax.checking.words import fold
 
@@ -13,15 +13,7 @@ _TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?|[^\w\s]")
 _GENERIC = frozenset("arm group cohort patient participant subject treatment the of in to with and or a".split())  # noqa: SIM905
 _JOINERS = frozenset(["plus", "+", "-", "/", "mg"])
 _DOSE = re.compile(r"\b(high|higher|highest|top|low|lower|lowest)[- ](?:[\w-]+ ){0,2}dose\b", re.IGNORECASE)
-_LEADS_TO_ARM = re.compile(
-    r"%?(?: (?!and\b|vs\b|versus\b|compared\b|than\b)[a-z]+| \([^)]*\)){0,4}"
-    r" (?:with|in|to|on|for|among|given|receiving|received)(?: the)? "
-)
-_COMPARATOR = re.compile(
-    r"\b(?:than|compared (?:with|to)|relative to|versus|vs\.?)(?: (?:with|in|on|for|the|those|patients|given))* $",
-    re.IGNORECASE,
-)
-_NEXT_IN_LIST = re.compile(r"%?(?: [a-z]+)?(?: [(\[][^()\[\]]*[)\]])?(?:,? (?:and|vs\.?|versus)|,) ")
+_DOSES = re.compile(r"(?:-?(?:,|,? and|,? or) [\d.]+){0,6}[ -]*mg")
 _LABEL = re.compile(
     r"\b(?P<label>(?:[A-Z][a-z]{0,3}[+/-]?){1,6}[A-Z][a-z]{0,3})\b(?P<arm>(?: and \S+)? (?:groups?|arms?|patients)\b)?"
 )
@@ -29,14 +21,16 @@ _AS_ARM = re.compile(r"\b(?:with|to|received|receiving|given|than|versus|vs\.?) 
 _COMBINATION = re.compile(
     r"\b(?:with|the|to|on|received) (?:(?P<both>combination)(?! of| with)|(?P<one>monotherapy))\b"
 )
-_REACH = 100  # Characters between a lone figure and the arm that it is given to.
 _SHORTEST_PREFIX = 4
 _CONTROL = frozenset(["placebo", "control", "sham"])
+
+# One arm, or several that a name fits alike, such as a drug's doses or its periods.
+type Arms = tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True)
 class Mention:
-    arm: str
+    arms: Arms
     start: int
     end: int
 
@@ -46,7 +40,7 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
     usual = {fold(name): fold(names[0]) for names in other_names for name in names if " " not in name + names[0]}
 
     def spelled(token: str) -> str:
-        return usual.get(fold(token), fold(token))
+        return token if token == "A" else usual.get(fold(token), fold(token))  # An arm's letter, and no article.
 
     titles = {
         arm: {spelled(token) for token in _TOKEN.findall(arm) if token.isalnum() or "." in token[1:]} - _GENERIC
@@ -63,7 +57,7 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
 
     runs: list[list[re.Match[str]]] = [[]]
     for token in _TOKEN.finditer(sentence):
-        if title_word(token[0]) in known:
+        if title_word(token[0]) in known and (token[0] != "A" or token.start()):
             runs[-1].append(token)
         elif token[0] not in _JOINERS and runs[-1]:
             runs.append([])
@@ -71,7 +65,7 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
     for run in filter(None, runs):
         said = {title_word(token[0]) for token in run}
         is_alone = bool(re.match(r"[ -](?:alone|only|monotherapy)\b", sentence[run[-1].end() :]))
-        if all(word[0].isdigit() for word in said) and not sentence[run[-1].end() :].lstrip(" -").startswith("mg"):
+        if all(word[0].isdigit() for word in said) and not _DOSES.match(sentence, run[-1].end()):
             continue
         if said <= {"control", "standard"} and not _names_an_arm(sentence, run[0].start(), run[-1].end()):
             continue  # As in "disease control" and "standard deviation".
@@ -83,10 +77,14 @@ def mentions(sentence: str, arms: Sequence[str], other_names: Sequence[Sequence[
         most = max(len(said & title) for title in titles.values())
         best = controls if not most else [arm for arm, title in titles.items() if len(said & title) == most]
         # "Docetaxel" is the arm that has nothing else, unless all arms have it and it is only their background.
-        if len(best) > 1 and (is_alone or len(best) < len(arms)):
-            best = [arm for arm in best if titles[arm] - {"alone", "only", "monotherapy"} <= said | _CONTROL]
-        if len(best) == 1:
-            found.append(Mention(best[0], run[0].start(), run[-1].end()))
+        drugs = {title_word(token[0]) for token in run if is_drug(token[0])}
+        is_telling = drugs and len(best) < len(arms)
+        if len(best) > 1 and (is_alone or is_telling):
+            bare = [arm for arm in best if titles[arm] - {"alone", "only", "monotherapy"} <= said | _CONTROL]
+            # The run's other words may be in some titles by chance.
+            best = bare or [arm for arm, title in titles.items() if arm in best or (drugs and drugs <= title)]
+        if len(best) == 1 or (is_telling and 0 < len(best) < len(arms)):
+            found.append(Mention(tuple(best), run[0].start(), run[-1].end()))
     return sorted(found, key=lambda mention: mention.start) or _by_initials(sentence, titles)
 
 
@@ -98,50 +96,6 @@ def _names_an_arm(sentence: str, start: int, end: int) -> bool:
 
 def is_control(arm: str) -> bool:
     return not _CONTROL.isdisjoint(map(fold, _TOKEN.findall(arm)))
-
-
-def assign(
-    sentence: str, values: Sequence[Figure], named: Sequence[Mention], usual_order: Sequence[str] = ()
-) -> dict[Figure, str]:
-    """The arm of each of `values`, which are all of one kind, where the sentence leaves no doubt of it."""
-    if named and values and _COMPARATOR.search(sentence, 0, named[0].start) and named[0].end <= values[0].start:
-        # What is compared with comes first in "compared with placebo", but its figure comes last, if at all.
-        named = [*named[1:], named[0]] if len({mention.arm for mention in named}) > 1 else []
-        named = named[:-1] if len(values) == 1 else named
-        usual_order = ()
-    if len(values) == 1:
-        named = [each for each in named if max(each.start - values[0].end, values[0].start - each.end) <= _REACH]
-    order = [mention.arm for mention in named]
-    distinct = list(dict.fromkeys(order))
-    for arms in (distinct, order) if named else (list(usual_order),):
-        if len(arms) == len(values):
-            return dict(zip(values, arms, strict=True))
-    listed = distinct or usual_order
-    runs = _runs(sentence, values, len(listed)) if len(listed) > 1 else []
-    if runs and all(mention.start < runs[0][0].start for mention in named):
-        return {value: arm for run in runs for value, arm in zip(run, listed, strict=True)}
-    if len(distinct) == 1 and len(values) == 2 and named[0].end <= values[1].start:
-        is_own = _LEADS_TO_ARM.fullmatch(sentence, values[0].end, max(named[0].start, values[0].end))
-        has_own = any(_LEADS_TO_ARM.fullmatch(sentence, each.end, named[0].start) for each in figures_in(sentence))
-        if is_own or (named[0].end <= values[0].start and not has_own):
-            return {values[0]: distinct[0]}  # As in "with A it was 8.7 vs 7.9".
-    return {
-        value: mention.arm
-        for value in values
-        for mention in named
-        if value.end <= mention.start and _LEADS_TO_ARM.fullmatch(sentence, value.end, mention.start)
-    }
-
-
-def _runs(sentence: str, values: Sequence[Figure], length: int) -> list[list[Figure]]:
-    """The lists with one value for each arm, as in "32% vs 34%" and "7.9, 8.1, and 1.8"."""
-    runs: list[list[Figure]] = []
-    for value in values:
-        if runs and _NEXT_IN_LIST.fullmatch(sentence, runs[-1][-1].end, value.start):
-            runs[-1].append(value)
-        else:
-            runs.append([value])
-    return [run for run in runs if len(run) == length]
 
 
 def _by_initials(sentence: str, titles: Mapping[str, set[str]]) -> list[Mention]:
@@ -159,7 +113,7 @@ def _by_initials(sentence: str, titles: Mapping[str, set[str]]) -> list[Mention]
     if sorted(fits) != sorted([arm] for arm in titles):
         return []
     arm_of = {label: arm for label, [arm] in zip(pieces, fits, strict=True)}
-    return [Mention(arm_of[each["label"]], *each.span("label")) for each in found]
+    return [Mention((arm_of[each["label"]],), *each.span("label")) for each in found]
 
 
 def _by_combination(sentence: str, titles: Mapping[str, set[str]]) -> Iterator[Mention]:
@@ -169,7 +123,7 @@ def _by_combination(sentence: str, titles: Mapping[str, set[str]]) -> Iterator[M
         has_plus = [bool(re.search(r"\+|\bplus\b", arm, re.IGNORECASE)) for arm in (first, second)]
         if (drugs[second] and drugs[second] < drugs[first]) or has_plus == [True, False]:
             for found in _COMBINATION.finditer(sentence):
-                yield Mention(first if found["both"] else second, *found.span("both" if found["both"] else "one"))
+                yield Mention((first if found["both"] else second,), *found.span("both" if found["both"] else "one"))
             return
 
 
@@ -179,4 +133,4 @@ def _by_dose(sentence: str, arms: Sequence[str]) -> Iterator[Mention]:
     dosed = sorted((arm for arm in arms if doses[arm] and "placebo" not in arm.lower()), key=doses.__getitem__)
     if len(dosed) > 1 and len({tuple(doses[arm]) for arm in dosed}) == len(dosed):
         for found in _DOSE.finditer(sentence):
-            yield Mention(dosed[0 if found[1].lower().startswith("low") else -1], *found.span())
+            yield Mention((dosed[0 if found[1].lower().startswith("low") else -1],), *found.span())

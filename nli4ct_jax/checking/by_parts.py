@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from nli4ct_jax.checking import combine
-from nli4ct_jax.checking.arithmetic import Sentence
 from nli4ct_jax.checking.combine import Reading
 from nli4ct_jax.checking.comparison import Answer
 from nli4ct_jax.checking.figures import without_enrolment_dates
 from nli4ct_jax.checking.mentions import names_absent_drug
+from nli4ct_jax.checking.owners import Sentence
 from nli4ct_jax.checking.parts import Clause, clauses
 from nli4ct_jax.checking.premise import ROOM, Premise, premise
 from nli4ct_jax.checking.retrieval import Retriever

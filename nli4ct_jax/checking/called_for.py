@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nli4ct_jax.checking import units
-from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.arithmetic import compare
 from nli4ct_jax.checking.comparison import Answer, is_telling
 from nli4ct_jax.checking.figures import TIMELINE, Figure, Role
+from nli4ct_jax.checking.owners import Sentence
 from nli4ct_jax.checking.protocol import DOSED
 from nli4ct_jax.checking.quantities import quantities_of
 from nli4ct_jax.checking.rows import Row

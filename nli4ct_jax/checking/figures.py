@@ -67,16 +67,17 @@ _PARTS = {"third": 3, "quarter": 4, "fifth": 5, "sixth": 6, "tenth": 10}
 _MULTIPLES = {"twice as": 2, "double": 2, "doubled": 2, "triple": 3, "tripled": 3, "halved": 0.5, "half as": 0.5}
 
 _WORD = f"(?:(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_SMALL[1:10])})\\b)?|{'|'.join(reversed(_SMALL))})\\b"
-_SPELLED = rf"\b{_WORD}(?: (?:hundred|thousand)\b(?:(?: and)? {_WORD})?)?"
+_SPELLED = rf"\b{_WORD}(?: (?:hundred|thousand)\b(?:(?: and)? {_WORD})?| and a half\b)?"
 _DIGITS = (
     r"(?:(?<![\w%)])-|(?<![\w.^])(?<![^\W\d]-)(?<![^\W\d]/))"
     r"(?:\d{1,3}(?:,\d{3}){1,4}(?:\.\d{1,12})?(?!\d)|\d{0,12}\.\d{1,12}|\d{1,12})"
 )
 _FIGURE = re.compile(
-    rf"\b(?P<multiple>{'|'.join(_MULTIPLES)})\b(?![- ](?:blind|mask|dummy|negative|therapy|dose|arm))"
+    rf"\b(?P<multiple>{'|'.join(_MULTIPLES)})\b"
+    r"(?![- ](?:blind|mask|dummy|negative|therapy|dose|arm|placebo|regimen|combination))"
     rf"|\b(?P<parts>a|{_WORD})[- ](?P<part>{'|'.join(_PARTS)})s?\b(?![- ](?:line|generation|arm|group|dose))"
     r"|\b(?P<half>half)\b(?![- ](?:life|lives|dose|an? ))"
-    rf"|(?P<odds>{_SPELLED}|(?<![\w.,])\d\b)(?: \w+)? in (?:every )?"
+    rf"|(?P<odds>{_SPELLED}|(?<![\w.,])\d\b)(?: (?!(?:day|week|month|year)s?\b)\w+)? in (?:every )?"
     rf"(?P<among>{_SPELLED}|\d\d?\b)(?![.,]\d|[%-]| (?:cent|site|countr))"
     r"|(?P<allocation>\b\d(?::\d)+\b)"
     rf"|(?P<phase>\bphase[- ](?:[1-4]|IV|I{{1,3}})[ab]?(?:[-/](?:[1-4]|IV|I{{1,3}})[ab]?)?)\b"
@@ -94,7 +95,9 @@ _BOUNDS = {
         r"\b(?:about|approximately|roughly|around|some|nearly|almost|close to"
         r"|(?:just|little|slightly) (?:over|under|\w+ than))|~"
     ),
-    "<": _before(r"\b(?:(?:less|fewer|lower|shorter|younger) than|no more than|under|below|up to|at most)|<=?"),
+    "<": _before(
+        r"\b(?:(?:less|fewer|lower|shorter|younger) than|no more than|under|below|up to|at most|not exceed\w*)|<=?"
+    ),
     ">": _before(r"\b(?:(?:more|greater|higher|longer|older) than|over|above|at least|exceed\w*)|>=?"),
 }
 _P_VALUE = _before(r"\bp(?:[- ]?values?)?(?: for [\w -]+)?(?: was| of| about|,)? ?[=<>~]*")
@@ -105,7 +108,8 @@ _SIZE = _before(r"\bn ?=")
 _OF = re.compile(r"(?: \(.{1,8}\)| \[.{1,8}\])?(?: [a-z-]+)?(?: out)? of(?: the)? | ?/ ?")
 _TO = re.compile(r"%?(?: [a-z]+)? ?(?:-|to|,) ?")
 _NAMES = _before(
-    r"\b(?:grades?|stages?|types?|class|cohorts?|arms?|groups?|parts?|cycles?|visits?|version|days?|w(?:ee)?ks?|months?|years?|periods?|v)"
+    r"\b(?:grades?|stages?|types?|class|cohorts?|arms?|groups?|parts?|cycles?|visits?|version"
+    r"|days?|w(?:ee)?ks?|months?|years?|periods?|exons?|v)"
 )
 _WHEN = _before(
     r"\b(?:at|after|within|through|during|until|the first|the initial)|^by|(?<!was )(?<!were )(?<!of )(?<!just )\bover"
@@ -180,10 +184,11 @@ def _scan(text: str) -> Iterator[Figure]:
 
 
 def _numeral(figure: Figure, before: str, after: str, last: Figure | None, between: str) -> Figure:
-    value, slack = number_of(figure.text) or (_spelled(figure.text), 0.5)
-    percent = re.match(r" ?(?:%|per ?cent\b)", after)
+    is_half = figure.text.endswith("half")
+    value, slack = number_of(figure.text) or (_spelled(figure.text) + is_half / 2, 0.25 if is_half else 0.5)
+    percent = re.match(r"(?:-[\d.]+)? ?(?:%|per ?cent\b)", after)  # A range gives its sign once.
     unit = "" if percent else units.unit_at(after.lstrip(" -")) or units.counted_at(after)
-    if re.match(r"(?:(?:,|,? or|,? and) [\d.]+){1,6}[ -]?mg\b", after):  # A list of doses gives its unit once.
+    if re.match(r"(?:-?(?:,|,? or|,? and) [\d.]+){1,6}[ -]?mg\b", after):  # A list of doses gives its unit once.
         unit = "mg"
     if re.match(r"(?: \w+)? or (?:more|older|above|higher|greater|over)\b", after):
         figure = dataclasses.replace(figure, bound=">")
@@ -203,7 +208,7 @@ def _numeral(figure: Figure, before: str, after: str, last: Figure | None, betwe
         role = Role.SPREAD
     elif _RATIO.search(before) and "." in figure.text and not (percent or unit):
         role = Role.RATIO
-    elif re.match(r"[- ]?(?:fold\b|times (?:as|more|higher|the|greater|longer)\b)", after):
+    elif re.match(r"[- ]?(?:fold\b|times (?:as|more|higher|the|that|greater|longer)\b)", after):
         role, figure = Role.MULTIPLE, dataclasses.replace(figure, bound=figure.bound or "~")
     elif percent:
         role = Role.PERCENT
@@ -231,6 +236,8 @@ def _opens_interval(last: Figure | None, between: str, after: str) -> bool:
 
 def _is_label(text: str, unit: str, before: str, after: str) -> bool:
     if re.search(r"(?:\bper |/ ?)$", before) and re.fullmatch(r"1\.73|1[0,]{2,}", text):  # A part of a rate's unit.
+        return True
+    if re.match(r"\^|\+(?![/\d])", after) or re.search(r"[A-Z]\d/$", before):  # As "10^9", "IHC 3+" and "CDK4/6".
         return True
     if unit and unit not in units.TIMES and not (unit == units.PEOPLE and len(text) == 1):  # But "cohort 2 patients".
         return False

@@ -96,11 +96,11 @@ class Index:
         )
 
         def match(encoded: Numbers) -> Matches:
-            names, contexts = both = self._vectors(encoded)
+            both = self._vectors(encoded)
             scores = [*by_words, *(both @ whole), *(both @ phrases.T).max(-1), *by_figures]
             columns = [*scores, *(score - score.max() for score in scores), *(share for _, share in overlaps), *kinds]
             features = np.concatenate([np.stack(columns, 1, dtype=np.float32), self._places], 1)
-            either = np.where(self._is_known_by_context[:, None], contexts, names)
+            either = np.where(self._is_known_by_context[:, None], both[1], both[0])
             return Matches(whole, _bag(text), features, self._topics, either)
 
         return match

@@ -1,10 +1,13 @@
 """Ties an estimate to its interval: where one of them matches the record, the other must match the same cell."""
 
+import itertools
+import math
 import re
 from collections.abc import Sequence
 
 from nli4ct_jax.checking.comparison import Answer, Comparison, is_telling
 from nli4ct_jax.checking.figures import Figure, Role, number_of
+from nli4ct_jax.checking.quantities import is_ratio
 from nli4ct_jax.core.trial import Topic
 
 _OWN_INTERVAL = re.compile(r"[^\d;()]{0,30}[,;(\[] ?(?:\d\d(?:\.\d+)?% ?[^\d]{2,35})?")
@@ -39,7 +42,24 @@ def _after_its_estimate(limit: Figure, estimate: Comparison | None, text: str) -
     if not (estimate and estimate.answer == Answer.MATCHES and estimate.row and estimate.row.topic == Topic.ANALYSIS):
         return None
     cell, between = estimate.row.cell, text[estimate.figure.end : limit.start]
+    if estimate.figure.role == Role.PERCENT and is_ratio(cell):
+        return None  # A ratio is given as a reduction, and so are its limits.
     level = re.match(r"\d\d%", cell.dispersion)
     if not (level and level[0] in between and all(cell.interval) and is_telling(estimate.figure)):
         return None
     return Comparison(limit, Answer.CONFLICTS, estimate.row, " to ".join(cell.interval), is_sure=True)
+
+
+def with_signs(found: Sequence[Comparison]) -> list[Comparison]:
+    """An analysis may subtract either arm from the other, but its interval holds zero or not whichever it does."""
+    checked = list(found)
+    for place, (low, high) in enumerate(itertools.pairwise(found)):
+        is_pair = all(each.figure.role == Role.LIMIT and each.answer == Answer.MATCHES for each in (low, high))
+        if is_pair and low.row and low.row is high.row and low.row.topic == Topic.ANALYSIS:
+            own = [number[0] for number in map(number_of, low.row.cell.interval) if number]
+            is_ordered = low.figure.value < high.figure.value
+            if len(own) == 2 and is_ordered and math.prod(own) * low.figure.value * high.figure.value < 0:
+                nearer = place + (abs(high.figure.value) < abs(low.figure.value))
+                record = " to ".join(low.row.cell.interval)
+                checked[nearer] = Comparison(found[nearer].figure, Answer.CONFLICTS, low.row, record, is_sure=True)
+    return checked

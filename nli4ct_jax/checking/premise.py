@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from nli4ct_jax.checking import notes
-from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.arithmetic import compare
 from nli4ct_jax.checking.called_for import called_for
 from nli4ct_jax.checking.comparison import Answer, Comparison
 from nli4ct_jax.checking.figures import TIMELINE
 from nli4ct_jax.checking.outcomes import promoted_rows
+from nli4ct_jax.checking.owners import Sentence
 from nli4ct_jax.checking.retrieval import Retrieved
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import Line, Topic
@@ -58,7 +59,7 @@ def premise(sentence: Sentence, retrieved: Retrieved, room: int = ROOM) -> Premi
     deciding = list(wordings)[:1]
     if deciding:
         subject = deciding[0]
-        named = [each.arm for each in sentence.named_arms(subject)]
+        named = sentence.named_arms(subject)
         if largest := notes.largest_rows(sentence.text, subject, retrieved.index.rows, named):
             wordings[largest[0]] = f"{read(largest[0])} {notes.ranking(largest)}."
             derived[largest[0]], ranked[largest[0]] = f"{notes.ranking(largest)}.", ranked[subject]
@@ -83,7 +84,7 @@ def _with_companion(retrieved: Retrieved) -> list[Row]:
 
 
 def _lines(sentence: Sentence, row: Row) -> tuple[Line, ...]:
-    named = [each.arm for each in sentence.named_arms(row)]
+    named = sentence.named_arms(row)
 
     def precedence(line: Line) -> tuple[bool, bool]:
         return not (line.cell and arm_name(line.cell) in named), not (line.cell and line.cell.is_total and not named)

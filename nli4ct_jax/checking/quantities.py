@@ -4,10 +4,10 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nli4ct_jax.checking import units
-from nli4ct_jax.checking.figures import TIMELINE, Role, figures_in, number_of
+from nli4ct_jax.checking.figures import TIMELINE, Figure, Role, figures_in, number_of
 from nli4ct_jax.checking.rows import Row, arm_name
 from nli4ct_jax.core.trial import Cell, Topic
 
@@ -29,6 +29,7 @@ class Quantity:
     is_complement: bool = False  # Whether it counts those whom the row does not.
     bound: str = ""
     is_pooled: bool = False  # Whether it is of some arms together. There are many such, so few digits prove little.
+    sides: tuple[str, ...] = ()  # Of a multiple: the arm that has it, and the arm that it is a multiple of.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -48,6 +49,33 @@ def stated_quantities(row: Row) -> list[Quantity]:
     if row.is_tabular or (row.cells and row.cell.is_count):
         return [*(quantity for cell in row.cells for quantity in _cell(cell)), *_totals(row)]
     return list(_written(row.name, is_stated=row.topic == Topic.SITES))
+
+
+def summed(row: Row, arms: Collection[str]) -> list[Quantity]:
+    """Of these arms together."""
+    cells = [cell for cell in row.cells if arm_name(cell) in arms]
+    is_counted = len(cells) > 1 and all(cell.is_count and cell.value.isdecimal() for cell in cells)
+    return [dataclasses.replace(each, is_stated=False) for each in _sums(cells)] if is_counted else []
+
+
+def remainders(row: Row) -> list[Quantity]:
+    """How many participants the row does not count, in each arm and in all."""
+    stated = stated_quantities(row) if row.cells and row.cell.is_count else []
+    sizes = {each.arm: each.value for each in stated if each.role == Role.SIZE}
+    return [
+        dataclasses.replace(each, value=size - each.value, working=f"{size:g} - {each.value:g} = {size - each.value:g}")
+        for each in stated
+        if each.role == Role.VALUE and (size := sizes.get(each.arm))
+    ]
+
+
+def is_like(figure: Figure, quantity: Quantity) -> bool:
+    """Whether they are of one kind, so that they must agree if they are of the same thing."""
+    if figure.role != quantity.role or units.factor(quantity.unit, figure.unit) is None:
+        return False
+    if figure.role == Role.VALUE and not figure.unit:
+        return quantity.unit not in units.PLACES and (quantity.unit != units.PEOPLE or "." not in figure.text)
+    return figure.role != Role.VALUE or bool(quantity.unit)
 
 
 def level(cell: Cell) -> float | None:
@@ -167,12 +195,15 @@ def _contrasts(row: Row) -> Iterator[Quantity]:
     for first, second in itertools.permutations(cells, 2):
         slack = 0 if first.is_count else (number_of(first.value) or (0, 0))[1]
         plain = tuple((number_of(cell.value) or (0, 0))[0] for cell in (first, second))
-        for a, b in dict.fromkeys([plain, (level(first) or 0, level(second) or 0)]):
+        levels = (level(first) or 0, level(second) or 0)
+        for a, b in dict.fromkeys([plain, levels]):
             if a >= b:
                 role = Role.PERCENT if (a, b) != plain or _is_percent(first.unit) else Role.VALUE
                 yield derived(role, a - b, 2 * slack, f"{a:.4g} - {b:.4g} = {a - b:.3g}", unit * (role == Role.VALUE))
             if a * b > 0:
-                yield derived(Role.MULTIPLE, a / b, 0, f"{a:.4g}/{b:.4g} = {a / b:.2f}")
+                sides = (arm_name(first), arm_name(second))
+                counted = units.PEOPLE * ((a, b) != levels)
+                yield derived(Role.MULTIPLE, a / b, 0, f"{a:.4g}/{b:.4g} = {a / b:.2f}", counted, sides=sides)
                 yield derived(Role.PERCENT, 100 * abs(a / b - 1), 0, f"{a:.4g}/{b:.4g} = {a / b:.2f}")
 
 

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from records import study
 
 from nli4ct_jax.checking import notes
-from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.arithmetic import compare
 from nli4ct_jax.checking.comparison import is_slip
 from nli4ct_jax.checking.figures import figures_in, without_enrolment_dates
+from nli4ct_jax.checking.owners import Sentence
 from nli4ct_jax.checking.quantities import is_significant
 from nli4ct_jax.checking.rows import Row, rows_of
 from nli4ct_jax.core.trial import Cell, Line, Topic
@@ -39,6 +40,10 @@ def answers(text, rows, preceding=""):
         (
             "two thousand, 20% (CI 15 to 25), 1,234.5 or 1,510.",
             "value 2000, percent 20, limit 15, limit 25, value 1234.5, value 1510",
+        ),
+        (
+            "two and a half years, 44-49%, and 5 at 6 months in 46",
+            "value 2.5, percent 44, percent 49, value 5, label 6, value 46",
         ),
         ("3.6 per 100 person-years, or 40 mL/min/1.73 m2", "value 3.6, label 100, value 40"),
         ("about two-thirds, 1 in 5, and twice as many", "percent 66.6667, percent 20, multiple 2"),
@@ -93,6 +98,90 @@ def test_figures_and_their_roles(text, expected):
 )
 def test_arithmetic_answers_or_abstains(text, rows, expected):
     assert answers(text, rows) == expected
+
+
+@pytest.mark.parametrize(
+    ("true", "false"),
+    [
+        ("It was over twice as common with zorvatinib", "It was over twice as common with placebo"),
+        ("It was under half as common on placebo", "It was under half as common on the drug as on placebo"),
+        ("Zorvatinib more than doubled it", "With placebo it was three times that with zorvatinib"),
+        ("It was rarer than with the kinase inhibitor (22.5% vs 62%)", "It was 22.5% in both groups"),
+        (
+            "It differed with Zorvex as with placebo (62% vs 22.5%)",
+            "It differed with Zorvex as with placebo (22.5% vs 62%)",
+        ),
+        ("It was 62% vs 22.5% on the drug vs placebo", "It was 22.5% vs 62% on the drug vs placebo"),
+        ("It affected 62% on the drug, and far fewer than that on placebo", "It affected 62% on placebo"),
+        ("It affected over 40% of patients", "It affected more than half of the patients"),
+        ("It was reported by 44% of patients", "It was reported by 39.5% of patients"),
+        ("Non-serious diarrhoea affected 62% on zorvatinib", "Non-serious diarrhoea affected 38% on zorvatinib"),
+        ("All but 19 on zorvatinib had it", "All but 31 on zorvatinib had it"),
+    ],
+)
+def test_wording_decides_which_of_a_rows_numbers_a_figure_may_be(true, false):
+    assert set(answers(true, DIARRHOEA)) == {"matches"}
+    assert "conflicts" in answers(false, DIARRHOEA)
+
+
+@pytest.mark.parametrize(
+    ("true", "false", "arms"),
+    [
+        ("It was 14.2 in arm A", "It was 11.6 in arm A", ("Arm A", "Arm B")),
+        ("It was 12.9 with alphamab", "It was 11.6 with alphamab", ("Alphamab 5 mg", "Placebo", "Alphamab 9 mg")),
+        (
+            "It was 14.2, 11.6 and 12.9 with alphamab 1, 5 and 20 mg, respectively",
+            "It was 14.2, 12.9 and 11.6 with alphamab 1, 5 and 20 mg, respectively",
+            ("Alphamab 1 mg", "Alphamab 5 mg", "Alphamab 20 mg"),
+        ),
+        ("In the core study it was 14.2", "It was 14.2 on placebo", ("Alphamab Core", "Placebo Core", "Extension")),
+        ("With alphamab it went from 11.6 to 14.2", "With alphamab it was 11.6 vs 14.2", ("Alphamab", "Placebo")),
+    ],
+)
+def test_arms_are_told_by_letter_by_drug_and_by_a_list_of_doses(true, false, arms):
+    rows = [row(dict(zip(arms, ("14.2", "11.6", "12.9"), strict=False)))]
+    assert set(answers(true, rows)) == {"matches"}
+    assert "conflicts" in answers(false, rows)
+
+
+def test_an_arms_size_is_its_own():
+    rows = [row({"STI-1": "28", "Placebo": "31"}, is_count=True)]
+    assert answers("They got alphamab (n=28) or placebo (n=31)", rows) == ["matches"] * 2
+    assert answers("They got alphamab (n=31) or placebo (n=28)", rows) != ["matches"] * 2
+
+
+def test_a_limit_is_no_estimate_and_is_of_its_estimates_arm():
+    assert answers("Median OS was 23 months", SURVIVAL) == ["conflicts"]
+    assert answers("The upper limit was 23 months", SURVIVAL) == ["matches"]
+    assert answers("OS was 18.5 months (95% CI 7 to 23) with zorvatinib", SURVIVAL)[1] == "conflicts"
+
+
+def test_a_figure_after_an_events_name_is_of_that_event():
+    rows = [each for each in ROWS if each.topic == "serious_event"]
+    assert answers("Diarrhoea occurred in 12% and anaemia in 4%", rows) == ["matches"] * 2
+    assert "matches" not in answers("Diarrhoea occurred in 4% and anaemia in 12%", rows)
+
+
+def test_a_change_has_a_sign():
+    rows = [row({"Alphamab": "-3.4", "Placebo": "1.9"})]
+    assert answers("It fell by 3.4 with alphamab", rows) == ["matches"]
+    assert answers("It rose by 3.4 with alphamab", rows) == ["conflicts"]
+    assert answers("It changed by -1.9 with placebo", rows) == ["conflicts"]
+
+
+def test_an_interval_holds_zero_whichever_arm_is_subtracted():
+    cell = Cell("t", "r", "m", "5.0", arms=("A", "B"), statistic="Mean Difference", interval=("-2.2", "12.2"))
+    rows = [Row((Line("0", "Results", 0, "", Topic.ANALYSIS, cell=cell),), "")]
+    assert answers("The difference was -5.0 (95% CI -12.2 to 2.2)", rows) == ["matches"] * 3
+    assert answers("The difference was 5.0% (95% CI -2.2 to 12.2)", rows) == ["matches"] * 3
+    assert answers("The difference was 5.0 (95% CI 2.2 to 12.2)", rows) == ["matches", "conflicts", "matches"]
+
+
+@pytest.mark.parametrize(
+    "text", ["It was alike in the two arms", "It was common with a CDK4/6 inhibitor", "It was common with exon 19 lost"]
+)
+def test_a_number_that_counts_no_participants_never_conflicts(text):
+    assert "conflicts" not in answers(text, DIARRHOEA)
 
 
 def test_the_model_is_not_asked_when_enrolment_ended():

@@ -2,8 +2,9 @@
 
 import pytest
 
-from nli4ct_jax.checking.arithmetic import Sentence, compare
+from nli4ct_jax.checking.arithmetic import compare
 from nli4ct_jax.checking.comparison import is_slip
+from nli4ct_jax.checking.owners import Sentence
 from nli4ct_jax.checking.rows import Row
 from nli4ct_jax.core.trial import Cell, Line, Topic
 
