@@ -20,7 +20,7 @@ _KIN = {
 # Words under which a plain figure may be the end of a range, or a spread.
 _SPEAKS_OF_RANGE = re.compile(
     r"\b(?:from|between|rang\w+|limit|bound|interval|CI|upper|lower|at (?:least|most)|up to|m(?:ax|in)imum|\w+est"
-    r"|deviation|error|varia\w+|SD|CV)\b|\d[%\w]*(?: to |-)\d|\(\d"
+    r"|deviation|error|varia\w+|SD|CV)\b|\d[%\w]*(?: to | ?[-\u2010-\u2015] ?)\d|\(\d"
 )
 # A month is four weeks to many who write of doses.
 _TIME_SLACK = 0.09

@@ -1,7 +1,6 @@
 """Compares a part's figures with the rows that were retrieved for it. It answers or abstains, and shows its work."""
 
 import itertools
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,16 +25,12 @@ def compare(sentence: Sentence, rows: Sequence[Row], all_rows: Sequence[Row] = (
     owned = {row: owners(sentence, figures, row) for row in rows}
 
     def candidates(figure: Figure) -> Iterator[_Candidate]:
-        sex = re.match(r"(?: \(.{1,8}\))?(?: were)? (wo|fe)?m(?:en|ale)", sentence.text[figure.end :])
-        for row in rows_for(figure, sentence.text, rows):
-            if not sex or row.name != ("Male" if sex[1] else "Female"):
-                owner = owned[row].get(figure, ())
-                meant = quantities_meant(sentence, figure, figures, row, owner)
-                yield from (
-                    _Candidate(each, row, owner)
-                    for each in meant
-                    if not each.is_pooled or (is_telling(figure) and row is rows[0])
-                )
+        is_an_arms = figure.role == Role.PERCENT and any(figure in each for each in owned.values())
+        for row in rows_for(figure, sentence.text, rows, is_an_arms):
+            owner = owned[row].get(figure, ())
+            for each in quantities_meant(sentence, figure, figures, row, owner):
+                if not each.is_pooled or (is_telling(figure) and row is rows[0]):
+                    yield _Candidate(each, row, owner)
 
     offered = {figure: list(candidates(figure)) for figure in figures}
     found = [

@@ -229,9 +229,12 @@ def _numeral(figure: Figure, before: str, after: str, last: Figure | None, betwe
 
 
 def _opens_interval(last: Figure | None, between: str, after: str) -> bool:
-    """As in "6.6 (6.1-8.2)", where the text said once what the brackets hold."""
-    is_bracketed = re.fullmatch(r"%?(?: [\w/]+)? ?[(\[]", between) and re.match(r"%? ?(?:-|to) ?-?\.?\d", after)
-    return bool(last and last.role != Role.LABEL and is_bracketed)
+    """As in "6.6 (6.1-8.2)" and "HR 0.6, 0.5-0.8", where the text said once what such figures are."""
+    if not (last and last.role != Role.LABEL and re.match(r"%? ?(?:-|to) ?-?\.?\d", after)):
+        return False
+    return bool(
+        re.fullmatch(r"%?(?: [\w/]+)? ?[(\[]", between) or (last.role == Role.RATIO and between in (", ", "; "))
+    )
 
 
 def _is_label(text: str, unit: str, before: str, after: str) -> bool:

@@ -28,11 +28,16 @@ _OTHER_THINGS = re.compile(
 _BEFORE_OTHER = re.compile(r"(?:includ\w+ zero|\w to one|\bthe (?:other )?[a-z]+)$")
 _AFTER_NAME = re.compile(r"(?: (?:occurred|was (?:seen|reported)))?(?: (?:in|by|affected))? \(?$")
 _COUNTS = re.compile(r"\bmany\b|\bnumber\b")  # Otherwise a multiple is of shares.
+_SEX = re.compile(r"(?: \(.{1,8}\))?(?: were)? (wo|fe)?m(?:en|ale)")
 _EVENTS = (Topic.SERIOUS_EVENT, Topic.OTHER_EVENT)
 
 
-def rows_for(figure: Figure, text: str, rows: Sequence[Row]) -> Sequence[Row]:
-    """A figure that directly follows the name of one event is not another's."""
+def rows_for(figure: Figure, text: str, rows: Sequence[Row], is_an_arms: bool) -> Sequence[Row]:
+    """A figure of one sex or event is not another's, and an arm's own figure is not an analysis's."""
+    if sex := _SEX.match(text, figure.end):
+        rows = [row for row in rows if row.name != ("Male" if sex[1] else "Female")]
+    if is_an_arms and not sets_arms_against(figure, text):
+        rows = [row for row in rows if row.topic != Topic.ANALYSIS or len(row.cell.arms) < 2]
     events = [row for row in rows if row.topic in _EVENTS and "respectively" not in text]
     before = _AFTER_NAME.sub("", text[: figure.start])
     names = {row.name for row in events if spaced(before).endswith(spaced(row.name))}

@@ -141,6 +141,9 @@ def _assign(
     """The arm of each of `values`, which are all of one kind."""
     if len(_distinct(named)) == 1 and len(values) == 2:
         return _beside_one_arm(text, values[0], values[1], named)
+    attached = _by_preposition(text, values, named)
+    if len(attached) == len(values) == len(set(attached.values())) > 1:
+        return attached
     if named and values and _COMPARATOR.search(text, 0, named[0].start) and named[0].end <= values[0].start:
         # What is compared with comes first in "compared with placebo", but its figure comes last, if at all.
         named = [*named[1:], named[0]] if len(_distinct(named)) > 1 else []
@@ -187,12 +190,17 @@ def _beside_one_arm(text: str, first: Figure, second: Figure, named: Sequence[Me
 
 def _by_preposition(text: str, values: Sequence[Figure], named: Sequence[Mention]) -> dict[Figure, Arms]:
     """The last figure of a list is not of the first arm of the list that follows it."""
+
+    def end(value: Figure) -> int:
+        """Past the bracket of a share that stands alone in one, as in "31 (62%) given"."""
+        return value.end + 2 * (text[value.start - 1 : value.start] == "(" and text.startswith("%)", value.end))
+
     return {
         value: mention.arms
         for value in values
         for mention in named
         if value.end <= mention.start
-        and _LEADS_TO_ARM.fullmatch(text, value.end, mention.start)
+        and _LEADS_TO_ARM.fullmatch(text, end(value), mention.start)
         and not re.match(r"[^\d;]*(?:,| and| or) [^;]*respectively", text[mention.end :])
     }
 

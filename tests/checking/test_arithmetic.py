@@ -45,6 +45,7 @@ def answers(text, rows, preceding=""):
             "two and a half years, 44-49%, and 5 at 6 months in 46",
             "value 2.5, percent 44, percent 49, value 5, label 6, value 46",
         ),
+        ("odds ratio 2.78, 1.25–6.78; p=0.011", "ratio 2.78, limit 1.25, limit 6.78, p_value 0.011"),
         ("3.6 per 100 person-years, or 40 mL/min/1.73 m2", "value 3.6, label 100, value 40"),
         ("about two-thirds, 1 in 5, and twice as many", "percent 66.6667, percent 20, multiple 2"),
         (
@@ -142,6 +143,13 @@ def test_arms_are_told_by_letter_by_drug_and_by_a_list_of_doses(true, false, arm
     rows = [row(dict(zip(arms, ("14.2", "11.6", "12.9"), strict=False)))]
     assert set(answers(true, rows)) == {"matches"}
     assert "conflicts" in answers(false, rows)
+
+
+def test_an_arm_that_is_named_in_passing_does_not_set_the_order():
+    text = "Before placebo was stopped, it affected 31 (62%) given zorvatinib and nine (22.5%) given placebo"
+    assert answers(text, DIARRHOEA) == ["matches"] * 4
+    text = "Loose stools (62% vs 22.5%) and diarrhoea (62% vs 22.5%) were more common with zorvatinib"
+    assert answers(text, DIARRHOEA) == ["matches"] * 4
 
 
 def test_an_arms_size_is_its_own():
