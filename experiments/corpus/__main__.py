@@ -18,6 +18,7 @@ from nli4ct_jax.engine import allocator
 from nli4ct_jax.engine.config import TrainConfig
 from nli4ct_jax.sources.release import Release
 from nli4ct_jax.training import trainer
+from nli4ct_jax.training.interrupts import Interrupted
 
 _PACKET = 6
 
@@ -45,7 +46,10 @@ def main() -> None:
     packets.sort(key=lambda packet: all(claim.is_neutral is None for claim in packet))
     written = list(itertools.islice(itertools.chain.from_iterable(packets), options.claims))
     start_jax(rows_at_once=config.batch_size or len(written))
-    trainer.train(config, release.split("train"), release.split("dev"), options.out, written)
+    try:
+        trainer.train(config, release.split("train"), release.split("dev"), options.out, written)
+    except Interrupted as stop:
+        sys.exit(128 + stop.signal_number)
 
 
 if __name__ == "__main__":
