@@ -94,6 +94,7 @@ class Index:
         kinds.append(
             self._per_row(self._is_time) * any(each.unit in units.TIMES and each.role == Role.VALUE for each in figures)
         )
+        bag = _bag(text)
 
         def match(encoded: Numbers) -> Matches:
             both = self._vectors(encoded)
@@ -101,7 +102,7 @@ class Index:
             columns = [*scores, *(score - score.max() for score in scores), *(share for _, share in overlaps), *kinds]
             features = np.concatenate([np.stack(columns, 1, dtype=np.float32), self._places], 1)
             either = np.where(self._is_known_by_context[:, None], both[1], both[0])
-            return Matches(whole, _bag(text), features, self._topics, either)
+            return Matches(whole, bag, features, self._topics, either)
 
         return match
 

@@ -40,7 +40,8 @@ def rows_for(figure: Figure, text: str, rows: Sequence[Row], is_an_arms: bool) -
         rows = [row for row in rows if row.topic != Topic.ANALYSIS or len(row.cell.arms) < 2]
     events = [row for row in rows if row.topic in _EVENTS and "respectively" not in text]
     before = _AFTER_NAME.sub("", text[: figure.start])
-    names = {row.name for row in events if spaced(before).endswith(spaced(row.name))}
+    said = spaced(before)
+    names = {row.name for row in events if said.endswith(spaced(row.name))}
     is_sure = names and " than " not in before
     return [row for row in rows if row not in events or row.name in names] if is_sure else rows
 

@@ -54,8 +54,7 @@ def stated_quantities(row: Row) -> list[Quantity]:
 def summed(row: Row, arms: Collection[str]) -> list[Quantity]:
     """Of these arms together."""
     cells = [cell for cell in row.cells if arm_name(cell) in arms]
-    is_counted = len(cells) > 1 and all(cell.is_count and cell.value.isdecimal() for cell in cells)
-    return [dataclasses.replace(each, is_stated=False) for each in _sums(cells)] if is_counted else []
+    return [dataclasses.replace(each, is_stated=False) for each in _sums(cells)] if _can_be_summed(cells) else []
 
 
 def remainders(row: Row) -> list[Quantity]:
@@ -158,7 +157,7 @@ def _cell(cell: Cell) -> Iterator[Quantity]:
 
 
 def _totals(row: Row) -> Iterator[Quantity]:
-    if len(row.cells) > 1 and all(cell.is_count and cell.value.isdecimal() and not cell.is_total for cell in row.cells):
+    if _can_be_summed(row.cells) and not any(cell.is_total for cell in row.cells):
         yield from _sums(row.cells)
 
 
@@ -169,10 +168,14 @@ def _pooled(row: Row) -> Iterator[Quantity]:
         yield Quantity(
             Role.VALUE, sum(sizes), 0, _addition(sizes), units.PEOPLE, TOTAL, is_stated=False, is_pooled=True
         )
-    if 2 < len(cells) <= _MOST_ARMS_TO_PAIR and all(cell.is_count and cell.value.isdecimal() for cell in cells):
+    if 2 < len(cells) <= _MOST_ARMS_TO_PAIR and _can_be_summed(cells):
         for count in {2, len(cells) - 1}:
             for some in itertools.combinations(cells, count):
                 yield from (dataclasses.replace(each, arm="", is_stated=False, is_pooled=True) for each in _sums(some))
+
+
+def _can_be_summed(cells: Sequence[Cell]) -> bool:
+    return len(cells) > 1 and all(cell.is_count and cell.value.isdecimal() for cell in cells)
 
 
 def _sums(cells: Sequence[Cell]) -> Iterator[Quantity]:
